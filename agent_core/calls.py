@@ -1,9 +1,10 @@
 """Takes tool calls through the policy, runs them and records their results."""
 
 import asyncio
+import contextlib
 import difflib
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 
 import structlog
@@ -109,13 +110,23 @@ async def run(turn: Turn, judged: Judged, *, clip: bool = True) -> ToolResult:
     turn.emit(Calling(judged.call))
     try:
         with stray_cancellation_fails():
-            output = await judged.tool.run(turn, judged.arguments)
+            async with _changing(turn, judged.intent.changes):
+                output = await judged.tool.run(turn, judged.arguments)
         for hook in turn.core.hooks:
             rewritten = await hook.after_tool(turn, judged.tool.name, output)
             output = replace(rewritten, taint=output.taint or rewritten.taint)
     except Exception as error:
         output = _failure(judged.call, error)
     return await _result(turn, judged.call, output, clip=clip)
+
+
+@contextlib.asynccontextmanager
+async def _changing(turn: Turn, paths: Sequence[str]) -> AsyncIterator[None]:
+    async with contextlib.AsyncExitStack() as ending:
+        for hook in turn.core.hooks if paths else ():
+            await hook.before_change(turn, paths)
+            ending.push_async_callback(hook.after_change, turn, paths)
+        yield
 
 
 def refusal(call: ToolCall, denial: Deny) -> ToolResult:

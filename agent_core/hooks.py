@@ -40,6 +40,12 @@ class Hook:
     async def after_tool(self, turn: Turn, tool: str, output: Output) -> Output:
         return output
 
+    async def before_change(self, turn: Turn, paths: Sequence[str]) -> None:
+        """An allowed call may change these files and folders. A `KeryxError` stops it."""
+
+    async def after_change(self, turn: Turn, paths: Sequence[str]) -> None:
+        """That call has ended, in whatever way."""
+
     async def recorded(self, tx: Transaction, appended: Appended) -> None:
         """Write a view of a new entry in its own transaction. Never wait for the network here."""
 

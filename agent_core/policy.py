@@ -41,6 +41,8 @@ class Intent:
     """Why it asks even in a clean conversation."""
     vouched: bool = False
     """Its content came verbatim from the person or a page, so taint cannot have shaped it."""
+    changes: tuple[str, ...] = ()
+    """The files and folders on this machine that it may change."""
 
 
 @dataclass(frozen=True)

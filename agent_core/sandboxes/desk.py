@@ -18,6 +18,7 @@ from agent_core.sandboxes.contract import Files
 from agent_core.sandboxes.host_files import HostFiles
 from agent_core.sandboxes.protected import Protected
 from agent_core.sandboxes.risks import command_caution, write_caution
+from agent_core.sandboxes.shell_syntax import parse_shell
 from agent_core.sandboxes.variables import VARIABLE, named_by_owner, wanted_by_skills
 from agent_core.tool import Interrupted, Output, ToolError
 from agent_core.turn import Turn
@@ -55,7 +56,11 @@ class File:
         # Leave to read a file is not leave to change it.
         rule = desk.rule("path" if effect is Effect.WRITE else "read", self.path)
         heading = f"{desk.name}:{self.path}" if desk.name != LOCAL else self.path
-        return Intent(effect, self.reach, f"{heading}\n{preview}".strip(), (rule,), caution)
+        changes = (
+            (self.path,) if effect is Effect.WRITE and isinstance(self.files, HostFiles) else ()
+        )
+        shown = f"{heading}\n{preview}".strip()
+        return Intent(effect, self.reach, shown, (rule,), caution, changes=changes)
 
     async def read(self, limit: int = LARGEST_FILE) -> bytes:
         data = await self.files.read(self.path, limit + 1)
@@ -158,7 +163,18 @@ class Desk:
         where = [f"on {self.name}"] if self.name != LOCAL else []
         where += [f"in {self.directory}"] if self.directory else []
         preview = f"# {' '.join(where)}\n{command}" if where else command
-        return Intent(Effect.EXECUTE, reach, preview, tuple(needs), caution)
+        changes = await asyncio.to_thread(self._changes, command)
+        return Intent(Effect.EXECUTE, reach, preview, tuple(needs), caution, changes=changes)
+
+    def _changes(self, command: str) -> tuple[str, ...]:
+        if not isinstance(self.files, HostFiles):
+            return ()
+        if self.name != LOCAL:
+            return (str(self.turn.workspace.resolve()),)
+        directory = str(self.turn.workspace / self.directory)
+        script = parse_shell(command, directory, self.turn.core.config.environ.get("HOME", "/"))
+        folders = (step.directory for step in script.steps)
+        return tuple(dict.fromkeys(map(os.path.realpath, (directory, *folders, *script.paths))))
 
     async def start(self, command: str, *, takes_input: bool = False) -> Running:
         turn, variables = self.turn, {}
