@@ -1,36 +1,39 @@
 """Who gets in. Ids are compared as text, and names grant nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
 import structlog
 
+from config.home import Home
 from config.plugins import Plugins
 from config.settings import Config
 from connectors.contract import PlatformSettings
 from connectors.envelope import Envelope, Sender
-from gateway.people import Account, add_person, find_account, forget_chat, put_account, to_account
-from memory.database import Transaction
+from gateway.home_use import is_unused
+from gateway.people import (
+    BY_API_KEY,
+    Account,
+    AdmittedBy,
+    accounts_of,
+    add_person,
+    all_accounts,
+    close_chat,
+    find_account,
+    put_account,
+    reopen_chat,
+    separate,
+    to_account,
+    undo_links_from,
+)
+from memory.database import Reader, Transaction
 from memory.scopes import OWNER_ID, Role
 
 log = structlog.get_logger()
 _NO_SETTINGS = PlatformSettings.model_construct()
 _UNVERIFIED = "unverified:"
-
-
-class AdmittedBy(StrEnum):
-    # These five last only while a setting says so.
-    OWNER_SETTING = "owner setting"
-    SOLE_ENTRY = "sole entry of the allowlist"
-    ALLOWLIST = "allowlist"
-    PUBLIC = "public mode"
-    UNVERIFIED = "an unverified name"
-
-    OPERATOR = "access to the home"
-    APPROVAL = "approval"
-    LINK = "link"
-    REMOVED = "removed"
+_THROUGH_THEIR_PERSON = (AdmittedBy.LINK, BY_API_KEY)
 
 
 class Refusal(StrEnum):
@@ -49,8 +52,20 @@ def platform_settings(config: Config, plugins: Plugins) -> dict[str, PlatformSet
     }
 
 
+def with_access(accounts: Sequence[Account], platforms: Mapping[str, PlatformSettings]) -> set[int]:
+    """The ids of those that get in. A link or a key lasts only while its person has another way."""
+    people = {OWNER_ID, *(a.person for a in accounts if _has_own_way(a, platforms))}
+    return {a.id for a in accounts if a.person in people and admitted(a, platforms)}
+
+
+def _has_own_way(account: Account, platforms: Mapping[str, PlatformSettings]) -> bool:
+    if account.admitted_by in _THROUGH_THEIR_PERSON:
+        account = replace(account, admitted_by=AdmittedBy.ALLOWLIST)
+    return admitted(account, platforms)
+
+
 def admitted(account: Account, platforms: Mapping[str, PlatformSettings]) -> bool:
-    """Whether the way that an account got in is still open."""
+    """Whether the way that an account got in is still open. `with_access` asks of its person."""
     settings = platforms.get(account.connector, _NO_SETTINGS)
     ids = {account.user, account.listed_as or account.user}
     listed = not ids.isdisjoint(settings.allowed_users)
@@ -68,8 +83,18 @@ def admitted(account: Account, platforms: Mapping[str, PlatformSettings]) -> boo
     return account.admitted_by != AdmittedBy.REMOVED
 
 
+async def inferable_owner(
+    db: Reader, home: Home, platforms: Mapping[str, PlatformSettings]
+) -> tuple[str, str] | None:
+    """The platform and id of the only allowed user. In a used home that may be a friend."""
+    listed = {(name, user) for name, s in platforms.items() for user in s.allowed_users}
+    named = any(settings.owner for settings in platforms.values())
+    return listed.pop() if len(listed) == 1 and not named and await is_unused(db, home) else None
+
+
 class Access:
-    def __init__(self, platforms: Mapping[str, PlatformSettings]) -> None:
+    def __init__(self, home: Home, platforms: Mapping[str, PlatformSettings]) -> None:
+        self._home = home
         self.platforms = platforms
 
     async def admit(self, tx: Transaction, envelope: Envelope) -> Account | Refusal:
@@ -86,10 +111,12 @@ class Access:
         if account and not _promotes(account, role):
             if account.admitted_by == AdmittedBy.REMOVED:
                 return Refusal.REMOVED
-            if admitted(account, self.platforms):
+            if await self._gets_in(tx, account):
                 return account
         if way is None:
             return Refusal.STRANGER
+        if account and account.admitted_by == AdmittedBy.LINK and role is not Role.OWNER:
+            account = await separate(tx, account)
         if not account and await self._was_inferred_owner(tx, envelope):
             way, role = AdmittedBy.SOLE_ENTRY, Role.OWNER
         if role is Role.OWNER:
@@ -105,15 +132,22 @@ class Access:
     async def settle(self, tx: Transaction, instances: Mapping[str, str]) -> None:
         """Bring the stored people in line with the settings, as the daemon starts."""
         await self._infer_owner(tx, instances)
-        accounts = list(map(to_account, await tx.all("SELECT * FROM accounts")))
-        active = {
-            OWNER_ID,
-            *(account.person for account in accounts if admitted(account, self.platforms)),
-        }
+        await self.lock_out(tx)
+
+    async def lock_out(self, tx: Transaction) -> None:
+        """End the links, jobs, keys and deliveries of whoever no longer gets in."""
+        for account in await accounts_of(tx, OWNER_ID):
+            # The owner always gets in, so what a former owner linked would stay for good.
+            if account.connector in self.platforms and not admitted(account, self.platforms):
+                await undo_links_from(tx, account.id)
+        accounts = await all_accounts(tx)
+        let_in = with_access(accounts, self.platforms)
+        active = {OWNER_ID, *(account.person for account in accounts if account.id in let_in)}
         for account in accounts:
-            lapsed = account.connector in self.platforms and not admitted(account, self.platforms)
-            if lapsed and account.person in active:  # Or their notices would still go there.
-                await forget_chat(tx, account)
+            if account.id in let_in and account.closed_place:
+                await reopen_chat(tx, account)
+            elif account.id not in let_in and account.place and account.connector in self.platforms:
+                await close_chat(tx, account)
         await tx.run_many(
             "UPDATE people SET active = NOT active WHERE id = ?",
             [
@@ -122,6 +156,11 @@ class Access:
                 if row["active"] != (row["id"] in active)
             ],
         )
+
+    async def _gets_in(self, tx: Transaction, account: Account) -> bool:
+        if account.admitted_by in _THROUGH_THEIR_PERSON:
+            return account.id in with_access(await accounts_of(tx, account.person), self.platforms)
+        return admitted(account, self.platforms)
 
     async def _was_inferred_owner(self, tx: Transaction, envelope: Envelope) -> bool:
         """As with a named owner, the same id is still theirs when the bot is replaced."""
@@ -133,31 +172,29 @@ class Access:
         return any(a.user in ids and admitted(a, self.platforms) for a in map(to_account, rows))
 
     async def _infer_owner(self, tx: Transaction, instances: Mapping[str, str]) -> None:
-        """One id on the only allowlist is the owner's. It is stored, so the list can grow."""
-        lists = {name: s.allowed_users for name, s in self.platforms.items() if s.allowed_users}
+        """It is stored, so the list can grow."""
+        lists = [settings for settings in self.platforms.values() if settings.allowed_users]
         if not lists or any(settings.owner for settings in self.platforms.values()):
             return
-        owned = await tx.all(
-            "SELECT connector FROM accounts WHERE person = ? AND admitted_by != ?",
-            *(OWNER_ID, AdmittedBy.OPERATOR),
-        )
-        if any(row["connector"] in self.platforms for row in owned):
+        owned = await accounts_of(tx, OWNER_ID)
+        if any(a.connector in self.platforms and _is_a_chat(a, self.platforms) for a in owned):
             return
-        (name, users), *others = lists.items()
-        known = await tx.value(
-            "SELECT 1 FROM accounts WHERE connector = ? AND ? IN (user, listed_as)"
-            " AND admitted_by != ?",
-            *(name, users[0], AdmittedBy.UNVERIFIED),
-        )
-        # A member who is left over when a list shrinks does not inherit the host.
-        if len(users) == 1 and not others and name in instances and not known:
-            await put_account(
-                tx, (name, instances[name], users[0]), "", OWNER_ID, AdmittedBy.SOLE_ENTRY
-            )
-            log.info("the only allowed user is the owner", connector=name, user=users[0])
+        sole = await inferable_owner(tx, self._home, self.platforms)
+        if sole and sole[0] in instances:
+            name, user = sole
+            key = (name, instances[name], user)
+            await put_account(tx, key, "", OWNER_ID, AdmittedBy.SOLE_ENTRY)
+            log.info("the only allowed user is the owner", connector=name, user=user)
         else:
-            variable = self.platforms[name].variable("owner")
-            log.warning("everyone allowed is a member", fix=f"Set {variable} to your own id.")
+            log.warning(
+                "everyone allowed is a member",
+                fix=f"Set {lists[0].variable('owner')} to your own id, or run `keryx setup owner`.",
+            )
+
+
+def _is_a_chat(account: Account, platforms: Mapping[str, PlatformSettings]) -> bool:
+    """Through which someone writes, as opposed to the house's reports."""
+    return account.admitted_by != AdmittedBy.OPERATOR and admitted(account, platforms)
 
 
 async def _admit_unverified(

@@ -8,12 +8,14 @@ from config.errors import KeryxError
 from connectors.contract import Connector, PlatformSettings
 from connectors.envelope import Address
 from connectors.terminal.seats import MAIN
-from gateway.people import Person, find_person, home_of, to_account
+from gateway.people import NO_ACCESS, Person, find_person, home_of, to_account
 from gateway.routes import direct_key, room_place
 from memory.database import Reader
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role, person_scope, room_scope
 
 FORMS = "`origin`, `home`, a platform, `platform:chat[:thread]`, or a person's name"
+_LOCKED_OUT = "locked-out"
+"""A scope that is nobody's, for the chat of an account that has lost its access."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Destinations:
     async def resolve(self, name: str, person: Person, origin: str | None = None) -> Destination:
         """The owner may send anywhere; others to this chat, their own, and rooms they speak in."""
         destination = await self.describe(await self._place(name.strip(), person, origin))
+        if destination.scope == _LOCKED_OUT:
+            raise KeryxError(NO_ACCESS, fix="Choose another chat, or let that account in again.")
         if (
             person.role is Role.OWNER
             or destination.place == origin
@@ -85,6 +89,8 @@ class Destinations:
             return Destination(place, room_scope(room["id"]), f"room:{place}", direct=False)
         row = await self.db.one("SELECT * FROM accounts WHERE place = ?", chat)
         if row is None:
+            if await self.db.value("SELECT 1 FROM accounts WHERE closed_place = ?", chat):
+                return Destination(place, _LOCKED_OUT, None, direct=True)
             return Destination(place, None, None, direct=False)
         account = to_account(row)
         key = direct_key(account.person, address, account)
@@ -130,7 +136,8 @@ class Destinations:
     async def _chat(self, platform: str, chat: str) -> str:
         instance = self.instances[platform]
         known: str | None = await self.db.value(
-            "SELECT place FROM accounts WHERE connector = ? AND instance = ? AND user = ?",
+            "SELECT coalesce(place, closed_place) FROM accounts"
+            " WHERE connector = ? AND instance = ? AND user = ?",
             platform,
             instance,
             chat,

@@ -15,7 +15,7 @@ from config.errors import KeryxError, SetupError
 from config.plugins import Installed
 from config.version import VERSION
 from connectors.contract import Checks
-from gateway.access import admitted, platform_settings
+from gateway.access import admitted, inferable_owner, platform_settings
 from gateway.control import daemon_status
 from gateway.people import to_account
 from gateway.service import service_of
@@ -122,8 +122,7 @@ async def _owner(core: Core) -> str | None:
     platforms = platform_settings(core.config, core.plugins)
     if accounts := await owner_accounts(core):
         return ", ".join(accounts)
-    listed = [user for settings in platforms.values() for user in settings.allowed_users]
-    sole = len(listed) == 1  # The daemon takes that id for the owner's.
+    sole = await inferable_owner(core.db, core.config.home, platforms)
     if sole or not any(settings.needs_owner for settings in platforms.values()):
         return None
     raise SetupError("No account on any platform is the owner's.", fix="Run `keryx setup owner`.")

@@ -40,7 +40,7 @@ class Gateway:
         """False while a terminal or a program hosts the core for its own use."""
         configured = dict(core.plugins.create("connector", self.config)) if only is None else only
         self.connectors = Connectors(self, configured)
-        self.access = Access(platform_settings(self.config, core.plugins))
+        self.access = Access(self.config.home, platform_settings(self.config, core.plugins))
         self.destinations = Destinations.of(self.db, configured, self.access.platforms)
         self.reception = Reception(self)
         self.lanes = Lanes(self)
@@ -94,6 +94,9 @@ class Gateway:
 
     async def refresh(self) -> None:
         """Take up whatever another process has stored."""
+        if self.is_daemon:
+            async with self.db.write() as tx:
+                await self.access.lock_out(tx)
         await self.inbox.wake_unfinished()
         await self.couriers.wake_unfinished()
         for feature in self.features:

@@ -5,7 +5,14 @@ import secrets
 
 from config.errors import KeryxError
 from connectors.api import INSTANCE, NAME
-from gateway.people import BY_API_KEY, Account, put_account, to_account
+from gateway.people import (
+    BY_API_KEY,
+    Account,
+    find_person,
+    put_account,
+    to_account,
+    undo_links_from,
+)
 from memory.database import Reader, Transaction
 
 _LABEL_CHARACTERS = 64
@@ -17,16 +24,20 @@ async def issue_key(tx: Transaction, person: int, label: str) -> str:
         raise KeryxError(f"A key's name is 1 to {_LABEL_CHARACTERS} printable characters.")
     if any(key["name"] == label for key in await all_keys(tx)):
         raise KeryxError(f"There is a key called {label} already.", fix="Choose another name.")
+    if await find_person(tx, person) is None:
+        raise KeryxError("That person has no access.", fix="Let them in first, then add the key.")
     key = f"sk-keryx-{secrets.token_urlsafe(32)}"
     await put_account(tx, (NAME, INSTANCE, _hashed(key)), label, person, BY_API_KEY)
     return key
 
 
 async def revoke_key(tx: Transaction, label: str) -> None:
-    if not await tx.all(
+    account = await tx.value(
         f"DELETE FROM accounts WHERE {_KEYS} AND name = ? RETURNING id", NAME, BY_API_KEY, label
-    ):
+    )
+    if account is None:
         raise KeryxError(f"There is no key called {label}.", fix="See `keryx keys list`.")
+    await undo_links_from(tx, account)
 
 
 async def all_keys(db: Reader) -> list[dict[str, object]]:

@@ -9,11 +9,10 @@ import structlog
 from config.codec import decode, encode
 from config.plugins import Plugin
 from connectors.envelope import Envelope, Text
-from gateway.access import AdmittedBy
 from gateway.feature import GatewayFeature
 from gateway.membership.codes import new_code
 from gateway.outbox import Reply
-from gateway.people import Account, put_account, remember_chat
+from gateway.people import Account, AdmittedBy, put_account, remember_chat
 from memory.cursors import read_cursor, save_cursor
 from memory.database import Reader, Transaction
 from memory.scopes import OWNER_ID

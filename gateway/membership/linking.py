@@ -75,7 +75,9 @@ async def _decide(call: Invocation, decision: str, code: str) -> None:
         if claim is None or origin.person is None:
             raise KeryxError("No link is waiting for you.", fix="Send /link to start one.")
         claimed = decode(Claimant, claim)
-        await link(tx, claimed.key, claimed.name, origin.person)
+        await link(tx, claimed.key, claimed.name, origin.person, origin.account)
+        if gateway.is_daemon:  # Its former person may be left with no way in.
+            await gateway.access.lock_out(tx)
         await gateway.outbox.post(
             tx, claimed.place, Reply("Linked. Our conversation goes on here.")
         )

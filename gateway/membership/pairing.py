@@ -6,12 +6,12 @@ from config.errors import KeryxError
 from config.plugins import Plugin
 from connectors.envelope import Envelope, Text
 from connectors.markdown import escape_markdown
-from gateway.access import AdmittedBy, Refusal
+from gateway.access import Refusal
 from gateway.command import Invocation, command
 from gateway.feature import GatewayFeature
 from gateway.membership.codes import as_code, new_code
 from gateway.outbox import Outbox, Reply
-from gateway.people import Account, add_person, put_account
+from gateway.people import Account, AdmittedBy, account_at, add_person, put_account, separate
 from memory.database import Reader, Transaction
 from memory.scopes import OWNER_ID, Role
 
@@ -42,12 +42,10 @@ async def approve_code(tx: Transaction, outbox: Outbox, typed: str, role: Role, 
             "That code is unknown, used or expired.", fix="Have them write again for a new one."
         )
     key = (row["connector"], row["instance"], row["user"])
-    known = await tx.value(
-        "SELECT person FROM accounts WHERE connector = ? AND instance = ? AND user = ?"
-        " AND person != ?",
-        *key,
-        OWNER_ID,
-    )
+    account = await account_at(tx, key)
+    if account and account.admitted_by == AdmittedBy.LINK:  # Its person is not approved with it.
+        account = await separate(tx, account)
+    known = account.person if account and account.person != OWNER_ID else None
     person = OWNER_ID if role is Role.OWNER else known or await add_person(tx, row["name"], role)
     await tx.run("UPDATE people SET role = ? WHERE id = ?", role, person)
     await put_account(tx, key, row["name"], person, AdmittedBy.APPROVAL)

@@ -5,8 +5,17 @@ from dataclasses import asdict, dataclass
 
 from config.errors import KeryxError
 from connectors.contract import PlatformSettings
-from gateway.access import AdmittedBy, admitted
-from gateway.people import Account, add_person, put_account, to_account
+from gateway.access import with_access
+from gateway.people import (
+    Account,
+    AdmittedBy,
+    account_at,
+    all_accounts,
+    forget_home,
+    put_account,
+    separate,
+    to_account,
+)
 from memory.database import Reader, Transaction
 from memory.scopes import OWNER_ID, Role
 
@@ -29,9 +38,11 @@ async def everyone(
     """A row for each account, and for each id in the settings that has not written yet."""
     people = {row["id"]: row for row in await db.all("SELECT id, name, role FROM people")}
     listed, known = [], set[str]()
-    for account in map(to_account, await db.all("SELECT * FROM accounts ORDER BY person, id")):
+    accounts = await all_accounts(db)
+    let_in = with_access(accounts, platforms)
+    for account in accounts:
         person, label = people[account.person], f"{account.connector}:{account.user}"
-        name, access = account.name or person["name"], admitted(account, platforms)
+        name, access = account.name or person["name"], account.id in let_in
         listed.append(
             _Listed(person["id"], name, person["role"], label, account.admitted_by, access)
         )
@@ -92,11 +103,15 @@ async def readmit(tx: Transaction, account: Account) -> None:
     await put_account(tx, account.key, account.name, account.person, AdmittedBy.APPROVAL)
 
 
-async def link(tx: Transaction, key: tuple[str, str, str], name: str, person: int) -> None:
-    """Records kept under the account's former person stay theirs, so the link can be undone."""
-    former = await tx.value(
-        "SELECT person FROM accounts WHERE connector = ? AND instance = ? AND user = ?", *key
-    )
+async def link(
+    tx: Transaction, key: tuple[str, str, str], name: str, person: int, by: int | None = None
+) -> None:
+    """Records kept under the account's former person stay theirs, so the link can be undone.
+
+    `by` is the account that confirmed it, unless the operator did.
+    """
+    before = await account_at(tx, key)
+    former = before.person if before else None
     if former == person:
         raise KeryxError("Those accounts are linked already.")
     if former == OWNER_ID:
@@ -105,8 +120,10 @@ async def link(tx: Transaction, key: tuple[str, str, str], name: str, person: in
             fix="Ask for the code there, and send it from the other.",
         )
     account = await put_account(tx, key, name, person, AdmittedBy.LINK)
-    await tx.run("UPDATE accounts SET former = ? WHERE id = ?", former, account.id)
-    await _forget_home(tx, former, account)
+    await tx.run(
+        "UPDATE accounts SET former = ?, linked_by = ? WHERE id = ?", former, by, account.id
+    )
+    await forget_home(tx, former, account)
     await _lock_out_if_accountless(tx, former)
 
 
@@ -118,12 +135,9 @@ def require_linked(account: Account) -> None:
 
 
 async def unlink(tx: Transaction, account: Account) -> None:
-    """The account is a person of its own again, and gets in only if a setting lets it."""
+    """The links that it confirmed are undone with it."""
     require_linked(account)
-    person = account.former or await add_person(tx, account.name, Role.MEMBER)
-    await put_account(tx, account.key, account.name, person, AdmittedBy.ALLOWLIST)
-    await tx.run("UPDATE accounts SET former = NULL, apart = 0 WHERE id = ?", account.id)
-    await _forget_home(tx, account.person, account)
+    await separate(tx, account)
 
 
 async def remove(tx: Transaction, person: int) -> None:
@@ -134,10 +148,6 @@ async def remove(tx: Transaction, person: int) -> None:
         )
     await tx.run("UPDATE accounts SET admitted_by = ? WHERE person = ?", AdmittedBy.REMOVED, person)
     await tx.run("UPDATE people SET active = 0 WHERE id = ?", person)
-
-
-async def _forget_home(tx: Transaction, person: int | None, account: Account) -> None:
-    await tx.run("UPDATE people SET home = NULL WHERE id = ? AND home = ?", person, account.place)
 
 
 async def _lock_out_if_accountless(tx: Transaction, person: int | None) -> None:

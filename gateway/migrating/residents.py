@@ -8,12 +8,11 @@ from config.errors import KeryxError
 from config.settings import Config
 from connectors.contract import PlatformSettings
 from connectors.envelope import Address
-from gateway.access import AdmittedBy
 from gateway.destinations import Destinations
 from gateway.membership.erasing import erase_person
 from gateway.migrating.household import Household, Place, Who
 from gateway.migrating.ledger import Tally, mark, was_brought
-from gateway.people import Account, add_person, put_account, to_account
+from gateway.people import Account, AdmittedBy, add_person, put_account, to_account
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role, person_scope, room_scope
 
 

@@ -7,6 +7,7 @@ from agent_core.core import Core
 from config.settings import Config
 from connectors.http import serves_http
 from gateway.cli.output import add_json_flag, add_yes_flag, print_listing
+from gateway.control import tell_daemon
 from gateway.http.keys import all_keys, issue_key, revoke_key
 from gateway.membership.roster import person_named
 
@@ -29,6 +30,7 @@ async def run(args: argparse.Namespace, config: Config) -> None:
         elif args.action == "revoke":
             async with core.db.write() as tx:
                 await revoke_key(tx, args.name)
+            await tell_daemon(config.home)
             print("Revoked.")
         else:
             async with core.db.write() as tx:

@@ -11,6 +11,7 @@ from gateway.membership import roster
 from gateway.membership.erasing import erase_linked_turns, erase_person
 from gateway.membership.pairing import approve_code, asking
 from gateway.outbox import Outbox
+from gateway.people import linked_from
 from memory.scopes import Role
 
 _WHO = "a person's number, name or platform:id"
@@ -102,12 +103,17 @@ async def _link(args: argparse.Namespace, core: Core) -> str:
 async def _unlink(args: argparse.Namespace, core: Core) -> str:
     account = await roster.account_named(core.db, args.account)
     roster.require_linked(account)
+    chain = await linked_from(core.db, account.id)
     if args.forget:
         confirm(args, f"Erase what {args.account} wrote while linked, and the notes made from it?")
-        await erase_linked_turns(core, account)
+        for linked in (account, *chain):
+            await erase_linked_turns(core, linked)
     async with core.db.write() as tx:
         await roster.unlink(tx, account)
-    return f"{args.account} is a person of its own, and gets in only if an allowlist names it."
+    return "\n".join(
+        f"{name} is a person of its own, and gets in only if an allowlist names it."
+        for name in (args.account, *(f"{linked.connector}:{linked.user}" for linked in chain))
+    )
 
 
 async def _remove(args: argparse.Namespace, core: Core) -> str:
