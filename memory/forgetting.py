@@ -25,8 +25,10 @@ class Forgetting:
 
     def __init__(self, scope: str, typed: str | None, quotations: Iterable[str] = ()) -> None:
         """`typed` matches anywhere, and `quotations` as whole words."""
-        self.scope = scope
-        phrases = dict.fromkeys(quotations, True) | ({typed: False} if typed else {})
+        self.scope, self.typed, self.quotations = scope, typed, frozenset(quotations)
+        self.everything = False
+        """The scope's person is being erased, so all text matches."""
+        phrases = dict.fromkeys(sorted(self.quotations), True) | ({typed: False} if typed else {})
         spellings = {
             unicodedata.normalize(form, phrase): whole
             for phrase, whole in phrases.items()
@@ -35,6 +37,13 @@ class Forgetting:
         self._pattern = _any_of(_phrase(*spelling) for spelling in spellings.items())
         words = (max(re.findall(r"\w+", text), key=len, default="") for text in spellings)
         self._hint = _any_of([*map(re.escape, words), r"\\\\u"])
+
+    @classmethod
+    def of_everything(cls, scope: str) -> "Forgetting":
+        forgetting = cls(scope, None)
+        forgetting.everything = True
+        forgetting._pattern = forgetting._hint = re.compile(r".+", re.DOTALL)
+        return forgetting
 
     def matches(self, text: str) -> bool:
         return self._pattern.search(text) is not None

@@ -9,6 +9,7 @@ from agent_core.remembering.notebook import notebook_of
 from gateway.membership.roster import remove
 from gateway.people import Account
 from memory.database import Transaction
+from memory.forgetting import Forgetting
 from memory.scopes import Scopes, person_scope
 
 
@@ -29,6 +30,8 @@ async def erase_person(core: Core, person: int) -> None:
             " WHERE t.type = 'table' AND c.name = 'scope'"
         ):
             await tx.run(f'DELETE FROM "{row["name"]}" WHERE scope = ?', scope)
+        for hook in core.hooks:
+            await hook.forget(tx, Forgetting.of_everything(scope))
         await tx.run("UPDATE usage SET person = NULL WHERE person = ?", person)
         await tx.run("DELETE FROM people WHERE id = ?", person)
     await wipe(core)

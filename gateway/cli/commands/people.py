@@ -7,6 +7,7 @@ from config.settings import Config
 from gateway.access import platform_settings
 from gateway.cli.output import add_json_flag, add_yes_flag, confirm, print_listing, printable
 from gateway.control import tell_daemon
+from gateway.gateway import Gateway
 from gateway.membership import roster
 from gateway.membership.erasing import erase_linked_turns, erase_person
 from gateway.membership.pairing import approve_code, asking
@@ -125,6 +126,7 @@ async def _remove(args: argparse.Namespace, core: Core) -> str:
 async def _erase(args: argparse.Namespace, core: Core) -> str:
     person = await roster.person_named(core.db, args.person)
     confirm(args, f"Erase {args.person} with their conversations, notes, skills, jobs and files?")
+    Gateway(core, only={})  # Never started: its features join in for their own records.
     await erase_person(core, person)
     return (
         f"{args.person} is erased. Take them off any allowlist, or they come back as someone new.\n"

@@ -11,6 +11,8 @@ from agent_core.remembering.forget import forget, plan
 from agent_core.tool import tool
 from config.errors import KeryxError
 from gateway.cli import build_parser
+from gateway.feature import Feature
+from gateway.membership.erasing import erase_person
 from gateway.outbox import Reply
 from memory.entries import Message, Outcome, StoredFile, TurnEnded
 from memory.forgetting import Forgetting
@@ -234,3 +236,16 @@ async def test_a_forget_in_a_half_sent_reply_resends_nothing_and_reaches_across_
     assert "Blue" not in two.text
     assert three.text.startswith("[forgotten] Three word")
     assert three.styled("bold") == ["Three"]
+
+
+async def test_a_feature_hears_of_an_erased_person_as_a_forget_of_everything(world):
+    heard = []
+
+    class Keeper(Feature):
+        async def forget(self, tx, forgetting):
+            heard.append((forgetting.scope, forgetting.everything, forgetting.redact("A.\nB.")))
+
+    world.gateway.add_feature(Keeper())
+    await world.ada.dm("Hi")
+    await erase_person(world.gateway.core, 2)
+    assert heard == [("person-2", True, "[forgotten]")]
