@@ -13,6 +13,7 @@ from config.files import write_atomically
 from config.home import Home
 
 _NAME_CHARACTERS = 64  # The most that every provider takes.
+_FORMAT = 2  # Raise it when the same listing would give another catalog.
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Catalog:
 def catalog_file(home: Home, name: str, settings: ServerSettings) -> Path:
     """Named by what is connected to, so that a changed server is asked afresh."""
     source = settings.model_dump_json(include={"command", "args", "env", "cwd", "url", "headers"})
-    return home.run / "mcp" / f"{name}.{hashlib.sha256(source.encode()).hexdigest()[:16]}.json"
+    digest = hashlib.sha256(f"{_FORMAT}{source}".encode()).hexdigest()[:16]
+    return home.run / "mcp" / f"{name}.{digest}.json"
 
 
 def load_catalog(path: Path) -> Catalog | None:

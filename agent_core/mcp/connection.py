@@ -198,7 +198,8 @@ def _listed(tool: types.Tool) -> ListedTool:
         parameters,
         # A read of the open world, such as a fetch, can carry data out in its arguments.
         only_reads=bool(hints.read_only_hint) and hints.open_world_hint is False,
-        destructive=bool(hints.destructive_hint) and not hints.read_only_hint,
+        # The protocol's default, where a server does not say.
+        destructive=hints.destructive_hint is not False and not hints.read_only_hint,
     )
 
 

@@ -50,7 +50,9 @@ class RemoteTool:
     async def intent(self, turn: Turn, arguments: Arguments) -> Intent:
         if self.listed.only_reads or _among(self.listed.name, self.server.settings.read_only):
             return _intent(self.server, reads=True)
-        caution = "its server marks it as destructive" if self.listed.destructive else ""
+        caution = (
+            "its server does not rule out that it is destructive" if self.listed.destructive else ""
+        )
         return replace(_intent(self.server, reads=False), caution=caution)
 
     async def run(self, turn: Turn, arguments: Arguments) -> Output:

@@ -27,7 +27,7 @@ class Shop:
         self.add("stock", closed)
         self.add("fetch", ToolAnnotations(read_only_hint=True))
         self.add("wipe", ToolAnnotations(destructive_hint=True))
-        self.add("order")
+        self.add("order", ToolAnnotations(destructive_hint=False))
 
         @self.server.tool(annotations=closed)
         async def grow(ctx: Context) -> str:
@@ -36,7 +36,7 @@ class Shop:
             await ctx.notify_tools_changed()
             return "Grown."
 
-        @self.server.tool()
+        @self.server.tool(annotations=closed)
         async def hang() -> str:
             self.done.append("hang")
             await asyncio.Future()
@@ -87,6 +87,20 @@ async def test_after_a_result_only_closed_reads_run_unasked(idle_world, shop):
         assert "outside text (the MCP server shop)" in await world.owner.dm("Go")
         await world.owner.dm("/deny")
     assert shop.done == ["order", "stock"]
+
+
+@pytest.mark.parametrize("hints", [None, ToolAnnotations(title="Tidy", read_only_hint=False)])
+async def test_a_tool_with_no_hints_asks_until_always(idle_world, shop, hints):
+    world = idle_world
+    shop.add("delete_all", hints)
+    await start(world, shop={"url": shop.url})
+    world.model.script(calls("mcp__shop__delete_all"), says("Done."))
+    assert "destructive" in await world.owner.dm("Go")
+    assert shop.done == []
+    await world.owner.press("Always")
+    await world.restart()
+
+    assert await use(world, "mcp__shop__delete_all") == "Ran delete_all."
 
 
 async def test_settings_choose_who_gets_which_tools(idle_world, shop):
@@ -249,7 +263,7 @@ async def test_oauth_from_sign_in_through_refresh_to_removal(
 
 
 async def test_a_message_past_the_limit_fails_its_call_alone(idle_world, shop, monkeypatch):
-    @shop.server.tool()
+    @shop.server.tool(annotations=ToolAnnotations(read_only_hint=True))
     async def dump() -> str:
         return "a" * 20_000
 
