@@ -13,6 +13,7 @@ from agent_core.turn import Turn
 from agent_core.web import web_client
 from agent_core.web.intents import OUTSIDE_TEXT, fetch_intent, host_of
 from agent_core.web.settings import WebSettings
+from agent_core.web.sources import read_from
 from config.plugins import Plugin
 from memory.scopes import OWNER_SCOPE, Role
 
@@ -83,7 +84,7 @@ async def http_request(
         "\n".join([f"HTTP {response.status}", *shown, "", content]),
         failed=response.status >= 400,
         taint=f"an answer from {host_of(url)}",
-        refs=(OUTSIDE_TEXT,),
+        refs=(OUTSIDE_TEXT, *read_from([host_of(url)])),
     )
 
 

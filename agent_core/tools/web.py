@@ -12,6 +12,7 @@ from agent_core.tool import Arguments, Output, Toolset, tool
 from agent_core.turn import Turn
 from agent_core.web.intents import OUTSIDE_TEXT, fetch_intent
 from agent_core.web.settings import SearchSettings, WebSettings
+from agent_core.web.sources import read_from
 from config.errors import KeryxError
 from config.plugins import Plugin, lazy
 from memory.scopes import Role
@@ -51,10 +52,11 @@ async def _extracting(turn: Turn, arguments: Arguments) -> Intent:
 async def web_extract(turn: Turn, urls: Urls, whole: bool = False) -> Output:
     """Read web pages, PDFs and other documents as text. `whole` keeps menus, lists and links that
     the main text leaves out."""
+    asked: set[str] = set()
 
     async def read(url: str) -> tuple[str, bool]:
         try:
-            text = await _extract(turn, url, whole)
+            text = await _extract(turn, url, whole, asked)
         except KeryxError as error:
             return f"# {url}\nError: {error}", False
         # Each gets its share, or the first and the last would crowd out the others.
@@ -63,7 +65,7 @@ async def web_extract(turn: Turn, urls: Urls, whole: bool = False) -> Output:
 
     pages = await asyncio.gather(*map(read, urls))
     text, failed = "\n\n".join(text for text, _ in pages), not any(done for _, done in pages)
-    return Output(text, failed, taint="a web page", refs=(OUTSIDE_TEXT,))
+    return Output(text, failed, taint="a web page", refs=(OUTSIDE_TEXT, *read_from(asked)))
 
 
 _WEB = Toolset("web", "Search the web, read pages", [web_search, web_extract], role=Role.MEMBER)

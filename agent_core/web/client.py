@@ -105,16 +105,20 @@ class WebClient:
         seconds: float = _SECONDS,
         leave_host: bool = True,
         configured: bool = False,
+        asked: set[str] | None = None,
     ) -> Response:
         """Any status is a response. Unless `leave_host`, so is a redirect to another host.
 
         `configured` says that the operator's settings name this host, so it may be private.
+        `asked` gathers the hosts on the way, whether or not the fetch ends well.
         """
         target = first = parse_url(url)
         try:
             async with asyncio.timeout(seconds):
                 for _ in range(_REDIRECTS + 1):
                     home = _same_site(first, target)
+                    if asked is not None:
+                        asked.add(target.host or "")
                     response = await self._once(
                         method, target, headers if home else None, body, limit, configured and home
                     )

@@ -18,8 +18,9 @@ from agent_core.web.client import Response, WebClient, WebError
 _PAGE_BYTES = 10 * 2**20
 
 
-async def extract(turn: Turn, url: str, whole: bool) -> str:
-    response = (await turn.core.shared(WebClient).fetch(url, limit=LARGEST_FILE)).checked()
+async def extract(turn: Turn, url: str, whole: bool, asked: set[str]) -> str:
+    client = turn.core.shared(WebClient)
+    response = (await client.fetch(url, limit=LARGEST_FILE, asked=asked)).checked()
     moved = f"[It is now at {response.url}]\n" * (URL(response.url) != URL(url))
     name, data = _name_of(response), response.body
     if await asyncio.to_thread(_is_document, response, name):
