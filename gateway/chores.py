@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from pydantic import AfterValidator, Field, SecretStr
 from pydantic_settings import SettingsConfigDict
 
 from agent_core.core import Core
+from agent_core.remembering.forget import SCRUB_OWED
 from config.codec import decode, encode
 from config.errors import KeryxError
 from config.plugins import Plugin, lazy
@@ -25,6 +25,7 @@ from gateway.cron.schedule import Once
 from gateway.cron.settings import zone_for
 from gateway.feature import GatewayFeature
 from gateway.outbox import Reply
+from gateway.subcommands import run_subcommand
 from memory.cursors import read_cursor, save_cursor
 from memory.database import Reader
 
@@ -33,10 +34,16 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 _GLANCE_SECONDS = 600  # Timers stand still while a machine is suspended.
+_SETTLING_SECONDS = 60  # A program that ends sooner would only cut its backup off.
+_WEEK = 7 * 24 * 3600
+_DAILY = "every day at 3am"
+_OFF = "off"
 _target_of = lazy("gateway.service.contract:target_of")
 
 
 def _recurring(words: str) -> str:
+    if words.strip().lower() == _OFF:
+        return _OFF
     try:
         if not isinstance(parse_schedule(words, "UTC", time.time()).rule, Once):
             return words
@@ -52,7 +59,7 @@ class BackupSettings(Section):
     table = "backup"
     model_config = SettingsConfigDict(env_prefix="KERYX_BACKUP_")
 
-    schedule: Recurring | None = Field(None, description="Such as `every day at 3am`.")
+    schedule: Recurring = Field(_DAILY, description="When the home is backed up, or `off`.")
     folder: Path = Field(Path("backups"), description="Where they go; relative, from the home.")
     keep: int = Field(7, ge=1, description="How many of the newest stay in that folder.")
     passphrase: SecretStr | None = Field(None, description="Encrypts every backup.")
@@ -75,8 +82,36 @@ class LastRun:
 
 def schedules(config: Config) -> dict[str, str]:
     """By subcommand."""
-    backup, sync = config.read(BackupSettings).schedule, config.read(SyncSettings).schedule
-    return {chore: words for chore, words in (("backup", backup), ("sync", sync)) if words}
+    backup = config.read(BackupSettings).schedule if _chosen(config, "backup") else _DAILY
+    sync = config.read(SyncSettings).schedule if config.has(SyncSettings, "schedule") else None
+    planned = {"backup": backup, "sync": sync}
+    return {chore: words for chore, words in planned.items() if words and words != _OFF}
+
+
+def _chosen(config: Config, chore: str) -> bool:
+    return chore != "backup" or "schedule" in config.found(BackupSettings)
+
+
+def backup_folder(config: Config) -> Path:
+    return config.home.root / config.read(BackupSettings).folder.expanduser()
+
+
+async def scrub_backups(core: Core) -> str:
+    """Take what was forgotten out of the kept backups. Returns why that failed, if it did."""
+    if not (owed := await read_cursor(core.db, SCRUB_OWED)):
+        return ""
+    if await asyncio.to_thread(_may_have_backups, core.config) and (
+        error := await run_subcommand(core.config, "backup", "--scrub")
+    ):
+        log.error("backups not scrubbed", error=error)
+        return error
+    await core.db.run("DELETE FROM cursors WHERE name = ? AND value = ?", SCRUB_OWED, owed)
+    return ""
+
+
+def _may_have_backups(config: Config) -> bool:
+    in_another_home = _target_of(config.home, config.environ).base != config.home
+    return in_another_home or config.home.backups.exists() or backup_folder(config).exists()
 
 
 async def last_run(db: Reader, chore: str) -> LastRun:
@@ -86,53 +121,52 @@ async def last_run(db: Reader, chore: str) -> LastRun:
 class Chores(GatewayFeature):
     def __init__(self, gateway: Gateway) -> None:
         super().__init__(gateway)
-        self._schedules = schedules(gateway.config)
+        planned = schedules(gateway.config).items()
+        self._schedules = {c: words for c, words in planned if gateway.is_daemon or c == "backup"}
 
     async def next_work(self) -> float | None:
-        return min([await self._due(chore) for chore in self._schedules])
+        """A sleeping host is not woken for the default backup, which waits for its next start."""
+        config, now = self._gateway.config, self._gateway.clock.now()
+        dues = [(await self._due(chore), chore) for chore in self._schedules]
+        return min(
+            (due for due, chore in dues if due <= now or _chosen(config, chore)), default=None
+        )
 
     async def serve(self) -> None:
-        clock = self._gateway.clock
-        while self._gateway.is_daemon:
+        config, clock = self._gateway.config, self._gateway.clock
+        await self._start_the_count()
+        if not self._gateway.is_daemon:
+            await clock.sleep(_SETTLING_SECONDS)
+        while self._schedules:
             due, chore = min([(await self._due(chore), chore) for chore in self._schedules])
             if due > clock.now():
                 await clock.sleep(min(due - clock.now(), _GLANCE_SECONDS))
             else:
-                await self._record(chore, await self._run(chore))
+                await self._record(chore, await run_subcommand(config, chore))
+
+    async def _start_the_count(self) -> None:
+        """A new home has nothing to back up, so the default schedule starts from today."""
+        gateway = self._gateway
+        if not _chosen(gateway.config, "backup") and not (await last_run(gateway.db, "backup")).at:
+            async with gateway.db.write() as tx:
+                await save_cursor(tx, "chore:backup", encode(LastRun(gateway.clock.now())))
 
     async def _due(self, chore: str) -> float:
-        """The first is due at once, so that a fault shows while someone is looking."""
-        if not (last := (await last_run(self._gateway.db, chore)).at):
-            return self._gateway.clock.now() - 1
-        zone = zone_for(self._gateway.config, None)
-        return parse_schedule(self._schedules[chore], zone, last).upcoming(last, 1)[0]
-
-    async def _run(self, chore: str) -> str:
-        config = self._gateway.config
-        target = _target_of(config.home, config.environ)
-        process = await asyncio.create_subprocess_exec(
-            *target.command(chore),
-            env=config.environ | {"KERYX_HOME": str(target.base.root)},
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.DEVNULL,
-            stderr=asyncio.subprocess.PIPE,
-        )
-        try:
-            said = (await process.communicate())[1].decode(errors="replace").strip()
-        finally:
-            if process.returncode is None:
-                process.send_signal(signal.SIGINT)  # It clears its draft away.
-                await process.wait()
-        cause = said.rpartition("keryx: ")[2][-500:] or f"It ended with {process.returncode}."
-        return config.secrets.mask(cause) if process.returncode else ""
+        """The first of a chosen one is due at once, so that a fault shows while someone looks."""
+        config, now = self._gateway.config, self._gateway.clock.now()
+        last = (await last_run(self._gateway.db, chore)).at
+        if not last and _chosen(config, chore):
+            return now - 1
+        schedule = parse_schedule(self._schedules[chore], zone_for(config, None), last or now)
+        return schedule.upcoming(last or now, 1)[0]
 
     async def _record(self, chore: str, error: str) -> None:
         gateway = self._gateway
         (log.error if error else log.info)(f"scheduled {chore}", error=error)
         async with gateway.db.write() as tx:
-            news = error and not (await last_run(tx, chore)).error
-            await save_cursor(tx, f"chore:{chore}", encode(LastRun(gateway.clock.now(), error)))
-            if news:
+            last, now = await last_run(tx, chore), gateway.clock.now()
+            await save_cursor(tx, f"chore:{chore}", encode(LastRun(now, error)))
+            if error and (not last.error or now // _WEEK != last.at // _WEEK):
                 text = f"The scheduled {chore} failed. {escape_markdown(error)}"
                 await gateway.outbox.tell_owner(tx, Reply(text, Kind.FAILURE))
 

@@ -23,6 +23,7 @@ _SHORTEST_QUOTATION = 20
 _PAGE = 2000
 _NOTE_ID = re.compile(r"#?([0-9]{1,18})")
 _REF = re.compile(r'"((?:note|entry):\d+)"')
+_FILE_LABEL = re.compile(r"^\[(?:File:|Image:|The recording|Only the sound of the video) ", re.M)
 _SPOKEN = ("message", "aside", "answer", "tool_result")
 
 
@@ -32,33 +33,54 @@ class Erasure:
     notes: list[Note]
     sources: set[int]
     """Entries that go whole: the exchanges that the notes came from, in whatever words."""
+    shared: bool = False
     bodies: dict[int, str] = field(default_factory=dict)
     excerpts: list[tuple[float, str]] = field(default_factory=list)
     """The time and text of each message, answer and result that is affected."""
     conversations: set[int] = field(default_factory=set)
     blobs: set[str] = field(default_factory=set)
+    received: set[str] = field(default_factory=set)
+    """The names of files in the workspace's folder of received ones."""
+    read_out: list[str] = field(default_factory=list)
+    """The labels of received files whose text, description or transcript loses words."""
     read_to: int = 0
 
     @property
     def empty(self) -> bool:
-        return not (self.notes or self.bodies or self.blobs)
+        return not (self.notes or self.bodies or self.blobs or self.received)
 
     @classmethod
     async def plan(cls, db: Reader, scope: str, what: str, *, shared: bool) -> "Erasure":
         """`what` is a note's id or any text. With `shared`, shared notes are within reach."""
         notes, typed = await _find_notes(db, scope, SHARED_SCOPE if shared else scope, what)
+        return await cls._plan(db, Forgetting(scope, typed), notes, shared)
+
+    @classmethod
+    async def plan_again(cls, db: Reader, earlier: Forgetting, *, shared: bool) -> "Erasure":
+        """The plan for another copy of the database. A quotation takes only a note that is it."""
+        scope = earlier.scope
+        typed = Forgetting(scope, earlier.typed)
+        rows = await _revisions(db, scope, SHARED_SCOPE if shared else scope)
+        held = [n for n, text in rows if typed.matches(text) or earlier.matches_whole(text)]
+        return await cls._plan(db, earlier, await _notes(db, held), shared)
+
+    @classmethod
+    async def _plan(
+        cls, db: Reader, sought: Forgetting, notes: list[Note], shared: bool
+    ) -> "Erasure":
+        scope = sought.scope
         revisions = await db.all(
             "SELECT text, json_extract(entries, '$[0]') AS source FROM note_revisions"
             " WHERE note IN (SELECT value FROM json_each(?))",
             json.dumps([note.id for note in notes]),
         )
-        quotations, sources = {row["text"] for row in revisions}, set[int]()
+        quotations, sources = {*sought.quotations, *(r["text"] for r in revisions)}, set[int]()
         for source in {row["source"] for row in revisions}:
             for row in await _exchange(db, scope, source):
                 sources.add(row["id"])
                 if row["id"] == source and _SHORTEST_QUOTATION <= len(row["text"]) <= 1000:
                     quotations.add(row["text"])
-        erasure = cls(Forgetting(scope, typed, quotations), notes, sources)
+        erasure = cls(Forgetting(scope, sought.typed, quotations), notes, sources, shared)
         await erasure._read_on(db)
         return erasure
 
@@ -128,6 +150,7 @@ class Erasure:
             if row["id"] in self.sources or new.get("quoted") != old.get("quoted"):
                 # The words may have been read out of a file in which no search can see them.
                 self.blobs.update(file["blob"] for file in old.get("files", ()))
+                self.read_out += self._read_out(old, whole=row["id"] in self.sources)
             if "provider_state" in new:
                 new["provider_state"] = ""
             self.bodies[row["id"]] = _encoded(new)
@@ -137,6 +160,11 @@ class Erasure:
                     whole = row["id"] in self.sources
                     excerpt = old[key] if whole else self.forgetting.first_sentence(old[key])
                     self.excerpts.append((row["at"], excerpt))
+
+    def _read_out(self, old: dict[str, Any], *, whole: bool) -> list[str]:
+        """One message may bring several files, and only those that held the words go."""
+        parts = _FILE_LABEL.split(old.get("quoted", ""))
+        return [part.partition("\n")[0] for part in parts if whole or self.forgetting.matches(part)]
 
     def _rewritten(self, row: Row, old: dict[str, Any], refs: set[str]) -> dict[str, Any]:
         new = dict(old)
@@ -172,7 +200,7 @@ async def _find_notes(
     db: Reader, scope: str, other: str, what: str
 ) -> tuple[list[Note], str | None]:
     """The notes, and the text to seek. A number that is no note's id is text, such as a PIN."""
-    rows = await db.all("SELECT note, text FROM note_revisions WHERE scope IN (?, ?)", scope, other)
+    rows = await _revisions(db, scope, other)
     what = " ".join(well_formed(what).split())
     number = _NOTE_ID.fullmatch(what)
     # Its text may be in other notes too, as in the private original of a shared one.
@@ -181,9 +209,16 @@ async def _find_notes(
         raise KeryxError(f"There is no note {number[1]}.", fix="List the notes to find its id.")
     typed = None if texts else _phrase(what)
     sought = Forgetting(scope, typed, texts)
-    ids = json.dumps([row["note"] for row in rows if sought.matches(row["text"])])
-    rows = await db.all("SELECT * FROM notes WHERE id IN (SELECT value FROM json_each(?))", ids)
-    return list(map(to_note, rows)), typed
+    return await _notes(db, [note for note, text in rows if sought.matches(text)]), typed
+
+
+async def _revisions(db: Reader, *scopes: str) -> list[Row]:
+    return await db.all("SELECT note, text FROM note_revisions WHERE scope IN (?, ?)", *scopes)
+
+
+async def _notes(db: Reader, ids: list[int]) -> list[Note]:
+    query = "SELECT * FROM notes WHERE id IN (SELECT value FROM json_each(?))"
+    return list(map(to_note, await db.all(query, json.dumps(ids))))
 
 
 def _phrase(what: str) -> str:

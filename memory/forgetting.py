@@ -48,6 +48,9 @@ class Forgetting:
     def matches(self, text: str) -> bool:
         return self._pattern.search(text) is not None
 
+    def matches_whole(self, text: str) -> bool:
+        return self._pattern.fullmatch(text) is not None
+
     def may_match(self, body: str) -> bool:
         """A quick test of JSON, whose escapes would defeat `matches`."""
         return self._hint.search(body) is not None

@@ -1,19 +1,16 @@
 """Forgetting, from the preview to the last byte on disk, and the retention period."""
 
 import asyncio
-import contextlib
-import itertools
 import sqlite3
-import stat
-from collections.abc import Iterator
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
 from agent_core.core import Core
+from agent_core.remembering.kept_files import find_stored, left_in_workspace, received_files
 from agent_core.remembering.notebook import notebook_of
-from agent_core.sandboxes.protected import Protected
 from config.errors import KeryxError
-from config.files import decode_text
+from config.home import Home
 from memory.cursors import read_cursor, save_cursor
 from memory.database import Transaction, connect
 from memory.erasure import Erasure
@@ -21,24 +18,34 @@ from memory.excerpts import opening
 from memory.forgetting import Forgetting
 from memory.journal import rewritten
 from memory.scopes import Scopes
+from memory.tombstones import Digest, Tombstone, Tombstones
 
 OUT_OF_REACH = (
-    "Beyond my reach: backups, exports, git history, the chat platform, the model's provider "
-    "and any external memory provider."
+    "Beyond my reach: copies and exports that were taken elsewhere, git history, the chat "
+    "platform, the model's provider and any external memory provider."
 )
+SCRUB_OWED = "scrub_owed"
+"""The cursor that is set until the backups have been rewritten."""
 _WIPE_OWED = "wipe_owed"
 _SHOWN = 8
 _EXCERPT = 100
-_FILE_BYTES = 64 * 1024 * 1024
-_WORKSPACE_FILES = 2000
 
 
 async def plan(core: Core, scope: str, what: str, *, shared: bool) -> Erasure:
     await notebook_of(core).sync(Scopes(scope))
     erasure = await Erasure.plan(core.db, scope, what, shared=shared)
-    folder = core.config.home.blobs / scope
-    holding = _holding(core, erasure.forgetting, folder.glob("*"))
-    erasure.blobs |= await asyncio.to_thread(lambda: {blob.name for blob in holding})
+    await find_stored(core, erasure)
+    return erasure
+
+
+async def plan_again(core: Core, tombstone: Tombstone, words: Mapping[Digest, str]) -> Erasure:
+    """For an older copy of the home, in which `words` were found."""
+    typed = words.get(tombstone.typed) if tombstone.typed else None
+    quotations = [words[digest] for digest in tombstone.quotations if digest in words]
+    await notebook_of(core).sync(Scopes(tombstone.scope))
+    earlier = Forgetting(tombstone.scope, typed, quotations)
+    erasure = await Erasure.plan_again(core.db, earlier, shared=tombstone.shared)
+    await find_stored(core, erasure)
     return erasure
 
 
@@ -55,7 +62,11 @@ def preview(erasure: Erasure) -> list[str]:
     ]
     lines += [f"Parts of {len(said) - _SHOWN:,} more messages"] * (len(said) > _SHOWN)
     lines += [f"Stored files: {len(erasure.blobs):,}"] * bool(erasure.blobs)
-    return [*lines, "Every copy in prompts, summaries, queues, skills, jobs and indexes"]
+    received = sorted(erasure.received)
+    lines += [f"The received file {name}" for name in received[:_SHOWN]]
+    if len(received) > _SHOWN:
+        lines.append(f"{len(received) - _SHOWN:,} more received files")
+    return [*lines, "Every copy in prompts, summaries, queues, skills, jobs, indexes and backups"]
 
 
 def outcome(erasure: Erasure) -> str:
@@ -65,19 +76,30 @@ def outcome(erasure: Erasure) -> str:
     return f"{done}. {OUT_OF_REACH}"
 
 
-async def forget(core: Core, erasure: Erasure) -> list[Path]:
+async def forget(core: Core, erasure: Erasure, again: Tombstone | None = None) -> list[Path]:
     """Carry a plan out. Returns the person's own files that hold the text, which are left."""
-    forgetting = erasure.forgetting
-    async with notebook_of(core).writing(Scopes(forgetting.scope)) as tx:
+    forgetting, home = erasure.forgetting, core.config.home
+    scope = forgetting.scope
+    # A file's name holds a digest of its content, and finds it where its words cannot be seen.
+    quotations = (*forgetting.quotations, *erasure.received)
+    tombstone = again or Tombstone.new(scope, forgetting.typed, quotations, shared=erasure.shared)
+    async with notebook_of(core).writing(Scopes(scope)) as tx:
         await erasure.apply(tx)
         for hook in core.hooks:
             await hook.forget(tx, forgetting)
         await _owe_wipe(tx)
-        for blob in erasure.blobs:
-            path = core.config.home.blobs / forgetting.scope / blob
+        received = await asyncio.to_thread(received_files, home, scope)
+        doomed = [path for path in received if path.name in erasure.received]
+        for path in (*doomed, *(home.blobs / scope / blob for blob in erasure.blobs)):
             await asyncio.to_thread(path.unlink, missing_ok=True)
+        await record(tx, home, tombstone)
     await wipe(core)
-    return await asyncio.to_thread(_left_in_files, core, forgetting)
+    return await asyncio.to_thread(left_in_workspace, core, forgetting)
+
+
+async def record(tx: Transaction, home: Home, tombstone: Tombstone) -> None:
+    await save_cursor(tx, SCRUB_OWED, tombstone.id)
+    await asyncio.to_thread(Tombstones(home).add, tombstone)
 
 
 async def wipe(core: Core) -> None:
@@ -129,10 +151,10 @@ async def expire(core: Core, before: float) -> None:
         if not (ends or asides or idle):
             return
         await _owe_wipe(tx)
-    for blob in await asyncio.to_thread(_older, core.config.home.blobs, before):
+    for scope, path in await asyncio.to_thread(_older, core.config.home, before):
         query = "SELECT 1 FROM entries WHERE scope = ? AND instr(body, ?) LIMIT 1"
-        if not await core.db.value(query, blob.parent.name, blob.name):
-            await asyncio.to_thread(blob.unlink, missing_ok=True)
+        if not await core.db.value(query, scope, path.name):
+            await asyncio.to_thread(path.unlink, missing_ok=True)
     await wipe(core)
 
 
@@ -141,22 +163,9 @@ async def _owe_wipe(tx: Transaction) -> None:
     await rewritten(tx)
 
 
-def _older(blobs: Path, before: float) -> list[Path]:
-    return [blob for blob in blobs.glob("*/*") if blob.stat().st_mtime < before]
-
-
-def _left_in_files(core: Core, forgetting: Forgetting) -> list[Path]:
-    folder = core.config.home.scope(forgetting.scope)
-    return list(_holding(core, forgetting, itertools.islice(folder.rglob("*"), _WORKSPACE_FILES)))
-
-
-def _holding(core: Core, forgetting: Forgetting, paths: Iterator[Path]) -> Iterator[Path]:
-    protected = Protected(core.config).identities()
-    for path in paths:
-        with contextlib.suppress(FileNotFoundError, PermissionError):
-            found = path.lstat()
-            if stat.S_ISREG(found.st_mode) and (found.st_dev, found.st_ino) not in protected:
-                with path.open("rb") as file:
-                    data = file.read(_FILE_BYTES)
-                if any(map(forgetting.matches, {decode_text(data), data.decode(errors="ignore")})):
-                    yield path
+def _older(home: Home, before: float) -> list[tuple[str, Path]]:
+    """Blobs and received files, each with its scope."""
+    files = [(blob.parent.name, blob) for blob in home.blobs.glob("*/*")]
+    for scope in (folder.name for folder in home.root.glob("scopes/*")):
+        files += [(scope, path) for path in received_files(home, scope)]
+    return [(scope, path) for scope, path in files if path.stat().st_mtime < before]

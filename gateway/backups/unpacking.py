@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from config.errors import KeryxError, SetupError
 from config.home import Home
@@ -31,16 +32,8 @@ class Backup:
     @classmethod
     def open(cls, path: Path, passphrase: str | None) -> "Backup":
         verify(path, passphrase)
-        with _reading(path, passphrase) as tar:
-            first = tar.next()
-            file = tar.extractfile(first) if first and first.name == MANIFEST else None
-            manifest = json.load(file) if file else {}
-            if manifest["format"] > FORMAT or set(manifest["migrations"]) - set(known_migrations()):
-                raise SetupError(
-                    f"{path} was made by a newer Keryx, {manifest['version']}.",
-                    fix="Run `keryx update` first.",
-                )
-            return cls(path, passphrase, manifest["version"], manifest["made_at"])
+        manifest = read_manifest(path, passphrase)
+        return cls(path, passphrase, manifest["version"], manifest["made_at"])
 
     def extract(self, folder: Path) -> None:
         """Links come last, so that nothing is written through one."""
@@ -64,6 +57,19 @@ class Backup:
             path.symlink_to(target)
         for path, member in reversed(folders):
             _stamp(path, member)
+
+
+def read_manifest(path: Path, passphrase: str | None) -> dict[str, Any]:
+    with _reading(path, passphrase) as tar:
+        first = tar.next()
+        file = tar.extractfile(first) if first and first.name == MANIFEST else None
+        manifest: dict[str, Any] = json.load(file) if file else {}
+        version, _ = manifest["version"], manifest["made_at"]
+        if manifest["format"] > FORMAT or set(manifest["migrations"]) - set(known_migrations()):
+            raise SetupError(
+                f"{path} was made by a newer Keryx, {version}.", fix="Run `keryx update` first."
+            )
+        return manifest
 
 
 def contents(home: Home) -> list[Path]:

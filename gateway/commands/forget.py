@@ -22,6 +22,7 @@ from config.errors import KeryxError
 from config.plugins import Plugin
 from connectors.contract import Button, Kind
 from connectors.markdown import escape_markdown
+from gateway.chores import scrub_backups
 from gateway.command import Invocation, command
 from gateway.feature import GatewayFeature
 from gateway.forgetting import forget_in_queues
@@ -69,9 +70,7 @@ class Forget(GatewayFeature):
             if not asked or core.clock.now() > asked.until or yes[1] not in (None, asked.token):
                 return "That question has lapsed, and nothing was forgotten. Send /forget again."
             del self._asked[key]
-            left = await forget(core, planned := await _plan(turn, asked.what))
-            names = ", ".join(escape_markdown(path.name) for path in left[:10])
-            return outcome(planned) + f"\nThese files still hold it: {names}" * bool(left)
+            return await self._carry_out(turn, asked.what)
         planned = await _plan(turn, call.argument)
         asked = _Asked(call.argument, secrets.token_hex(3), core.clock.now() + _ANSWER_SECONDS)
         self._asked[key] = asked
@@ -84,12 +83,32 @@ class Forget(GatewayFeature):
             (Button("Forget", f"/forget yes #{asked.token}"), Button("Keep", "/forget no")),
         )
 
+    async def _carry_out(self, turn: Turn, what: str) -> str:
+        left = await forget(turn.core, planned := await _plan(turn, what))
+        lines = [outcome(planned)]
+        if left:
+            names = ", ".join(escape_markdown(path.name) for path in left[:10])
+            lines.append(f"These files still hold it: {names}")
+        if not await self._scrub_backups():
+            lines.append("A backup may still hold it. The owner is told why.")
+        return "\n".join(lines)
+
+    async def _scrub_backups(self) -> bool:
+        if error := await scrub_backups(self._gateway.core):
+            async with self._gateway.db.write() as tx:
+                await self._gateway.outbox.tell_owner(
+                    tx, Reply(escape_markdown(error), Kind.FAILURE)
+                )
+        return not error
+
     async def forget(self, tx: Transaction, forgetting: Forgetting) -> None:
         await forget_in_queues(tx, forgetting)
 
     async def serve(self) -> None:
         core = self._gateway.core
         await finish_wipe(core)
+        if self._gateway.is_daemon:
+            await self._scrub_backups()
         while days := core.config.read(MemorySettings).retention_days:
             last = float(await read_cursor(core.db, _EXPIRED) or 0)
             await core.clock.sleep(max(0, min(last + _DAY - core.clock.now(), _DAY)))

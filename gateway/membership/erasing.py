@@ -4,16 +4,17 @@ import asyncio
 import shutil
 
 from agent_core.core import Core
-from agent_core.remembering.forget import wipe
+from agent_core.remembering.forget import record, wipe
 from agent_core.remembering.notebook import notebook_of
 from gateway.membership.roster import remove
 from gateway.people import Account
-from memory.database import Transaction
+from memory.database import Reader, Transaction
 from memory.forgetting import Forgetting
 from memory.scopes import Scopes, person_scope
+from memory.tombstones import Tombstone
 
 
-async def erase_person(core: Core, person: int) -> None:
+async def erase_person(core: Core, person: int, again: Tombstone | None = None) -> None:
     """Safe to repeat: the person's own row goes last."""
     scope, home = person_scope(person), core.config.home
     async with core.db.write() as tx:
@@ -22,6 +23,7 @@ async def erase_person(core: Core, person: int) -> None:
         if await asyncio.to_thread(folder.exists):
             await asyncio.to_thread(shutil.rmtree, folder)
     async with core.db.write() as tx:
+        tombstone = again or Tombstone.new(scope, None, await identities(tx, person), person=person)
         await _erase_queued(tx, person, scope)
         await _erase_turns(tx, "person = ? AND scope != ?", person, scope)
         # Found from the schema, so that a feature's tables need no line here.
@@ -34,7 +36,18 @@ async def erase_person(core: Core, person: int) -> None:
             await hook.forget(tx, Forgetting.of_everything(scope))
         await tx.run("UPDATE usage SET person = NULL WHERE person = ?", person)
         await tx.run("DELETE FROM people WHERE id = ?", person)
+        await record(tx, home, tombstone)
     await wipe(core)
+
+
+async def identities(db: Reader, person: int) -> list[str]:
+    """What tells them from someone who has their id in another copy of the home."""
+    rows = await db.all(
+        "SELECT name FROM people WHERE id = ?1"
+        " UNION SELECT connector || ':' || user FROM accounts WHERE person = ?1",
+        person,
+    )
+    return [text for (text,) in rows]
 
 
 async def erase_linked_turns(core: Core, account: Account) -> None:

@@ -15,6 +15,7 @@ from config.errors import KeryxError
 from config.files import read_text
 from config.general import General
 from config.settings import Config
+from gateway.chores import scrub_backups
 from gateway.cli.numbers import number_listed
 from gateway.cli.output import (
     add_json_flag,
@@ -214,7 +215,10 @@ async def _forget(args: argparse.Namespace, config: Config) -> None:
         print("This goes for good:", *lines, sep="\n", flush=True)
         confirm(args, "Forget it?")
         left = await forget(core, planned)
-    await tell_daemon(config.home)
+        await tell_daemon(config.home)
+        error = await scrub_backups(core)
     print(outcome(planned))
     for path in left:
         print(f"This file of yours still holds it: {printable(str(path))}")
+    if error:
+        raise KeryxError(error)

@@ -3,8 +3,10 @@
 import argparse
 
 from agent_core.core import Core
+from config.errors import KeryxError
 from config.settings import Config
 from gateway.access import platform_settings
+from gateway.chores import scrub_backups
 from gateway.cli.output import add_json_flag, add_yes_flag, confirm, print_listing, printable
 from gateway.control import tell_daemon
 from gateway.gateway import Gateway
@@ -128,9 +130,11 @@ async def _erase(args: argparse.Namespace, core: Core) -> str:
     confirm(args, f"Erase {args.person} with their conversations, notes, skills, jobs and files?")
     Gateway(core, only={})  # Never started: its features join in for their own records.
     await erase_person(core, person)
+    if error := await scrub_backups(core):
+        raise KeryxError(f"{args.person} is erased here. {error}")
     return (
         f"{args.person} is erased. Take them off any allowlist, or they come back as someone new.\n"
-        "Backups, exports, remote sandboxes, the platforms and the model's provider keep theirs."
+        "Copies taken elsewhere, remote sandboxes, the platforms and the provider keep theirs."
     )
 
 

@@ -13,11 +13,13 @@ from pathlib import Path
 from config.errors import KeryxError
 from config.home import Home
 from config.settings import Config
+from gateway.backups.carrying import carry_over
+from gateway.backups.kept import passphrase_of
 from gateway.backups.parking import park
 from gateway.backups.sealed import is_locked
 from gateway.backups.unpacking import Backup, contents, swap_in, unused
 from gateway.chores import BackupSettings
-from gateway.cli.commands.backup import ask_passphrase, passphrase_of
+from gateway.cli.commands.backup import ask_passphrase
 from gateway.cli.output import add_yes_flag, confirm, printable
 
 
@@ -56,10 +58,13 @@ async def restore(backup: Backup, home: Home, *, resume: bool = False) -> None:
     with unused(home), tempfile.TemporaryDirectory(dir=home.run, prefix="restore-") as folder:
         restored, parked = Home(Path(folder)), Counter[str]()
         await asyncio.to_thread(backup.extract, restored.root)
+        problems = await carry_over(home, restored, dict(os.environ))
         for each in () if resume else (restored, *restored.profiles.values()):
             if each.database.exists():
                 parked += await park(each)
         kept = swap_in(home, restored.root)
+    for problem in problems:
+        print(printable(problem), file=sys.stderr)
     if parked:
         counts = ", ".join(f"{kind}: {count}" for kind, count in parked.items())
         print(f"Parked, so that nothing old fires. {counts.capitalize()}.", file=sys.stderr)

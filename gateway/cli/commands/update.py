@@ -9,8 +9,8 @@ import sys
 from config.errors import KeryxError
 from config.home import DEFAULT_PROFILE, Home
 from config.version import VERSION
+from gateway.backups.kept import back_up
 from gateway.backups.unpacking import contents
-from gateway.cli.commands.backup import back_up
 from gateway.cli.output import add_yes_flag
 from gateway.cli.runner import load
 from gateway.control import daemon_status
