@@ -15,7 +15,7 @@ def proxy_variables(config: Config) -> dict[str, str]:
 
     The environment wins over `.env`, and lower case over upper, as with curl.
     """
-    variables = {}
+    variables: dict[str, str] = {}
     for name in _NAMES:
         spellings = (name, name.upper())
         values = (source.get(s) for source in (config.environ, config.dotenv) for s in spellings)
