@@ -36,6 +36,14 @@ class Turn:
         return Scopes(self.journal.scope)
 
     @property
+    def belongs_to(self) -> tuple[int, int]:
+        """The conversation and first entry of this turn, or of the one that delegated it."""
+        journal, delegating = self.journal, self.origin.part_of
+        if delegating and delegating[0] != journal.conversation:
+            return delegating
+        return journal.conversation, next((r.id for r in journal.turn), journal.last_id)
+
+    @property
     def workspace(self) -> Path:
         return self.core.config.home.workspace(self.journal.scope)
 

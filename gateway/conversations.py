@@ -4,7 +4,7 @@ from agent_core.core import Core
 from config.general import General
 from gateway.routes import Lane
 from memory.database import Transaction
-from memory.entries import Aside
+from memory.entries import Aside, Message, Record, TurnEnded
 from memory.journal import Journal
 
 _CHATS = ("direct", "thread", "room")
@@ -46,3 +46,17 @@ async def roll_over(core: Core, lane: Lane, journal: Journal) -> bool:
         fresh = await start_conversation(tx, core, lane)
         await fresh.add(tx, *(record.entry for record in journal.live if record.id > last.id))
     return True
+
+
+def turns_of(journal: Journal) -> list[list[Record]]:
+    """Each from its first message to its ending, or to the present if it is open."""
+    turns: list[list[Record]] = []
+    ended = True
+    for record in journal.live:
+        if isinstance(record.entry, Message) and ended:
+            turns.append([])
+            ended = False
+        if not ended:
+            turns[-1].append(record)
+        ended = ended or isinstance(record.entry, TurnEnded)
+    return turns

@@ -21,6 +21,8 @@ class Origin:
     model: str | None = None
     patience: float | None = None
     """Seconds to wait for a model that is down, if not the setting's."""
+    part_of: tuple[int, int] | None = None
+    """For a subagent's work or report: the conversation and entry of the turn that asked for it."""
 
     def continues(self, other: "Origin") -> bool:
         """Whether this is the same person, present, in the same chat."""

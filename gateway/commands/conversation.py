@@ -1,11 +1,11 @@
 """Commands that steer the conversation itself."""
 
 from config.errors import KeryxError
+from gateway.checkpoints.chat import take_back
 from gateway.command import Invocation, command
-from gateway.conversations import start_conversation
+from gateway.conversations import start_conversation, turns_of
 from gateway.feature import commands_plugin
-from memory.entries import Answer, Message, Origin, Outcome, Record, ToolStarted, TurnEnded, Undone
-from memory.journal import Journal
+from memory.entries import Answer, Origin, Outcome, TurnEnded, Undone
 from memory.scopes import Role
 
 _STOPPED = "Stopped."
@@ -41,12 +41,12 @@ async def stop(call: Invocation) -> str | None:
 async def retry(call: Invocation) -> str | None:
     """Take up a failed turn, or answer the last one again"""
     journal = call.turn.journal
-    if not (last := _last_turn(journal)) or journal.turn:
+    if not (turns := turns_of(journal)) or journal.turn:
         return "There is nothing to retry."
     if journal.origin.person != call.turn.origin.person:  # Or it would run with the wrong rights.
         raise KeryxError("Only the person who asked can retry that.")
     # Only the ending goes: tools that ran stay in the history, and do not run again.
-    *_, before, ending = last
+    *_, before, ending = turns[-1]
     final = isinstance(before.entry, Answer) and not before.entry.calls
     async with call.settle(None) as tx:
         await journal.add(tx, Undone(before.id if final else ending.id, retry=call.turn.origin))
@@ -54,31 +54,9 @@ async def retry(call: Invocation) -> str | None:
 
 
 @command("undo")
-async def undo(call: Invocation) -> str | None:
-    """Take back the last exchange"""
-    journal = call.turn.journal
-    if not (last := _last_turn(journal)):
-        return "There is nothing to undo."
-    _check_may_steer(call, journal.origin)
-    acted = any(isinstance(r.entry, ToolStarted) and not r.entry.repeatable for r in last)
-    reply = "I took back the last exchange." + " What my tools did stays done." * acted
-    async with call.settle(reply) as tx:
-        still_open = [TurnEnded(Outcome.STOPPED)] if journal.turn else []
-        await journal.add(tx, *still_open, Undone(last[0].id))
-    return None
-
-
-def _last_turn(journal: Journal) -> list[Record]:
-    """From the first message of the latest turn to its ending, or to the present if it is open."""
-    turn: list[Record] = []
-    ended = True
-    for record in journal.live:
-        if isinstance(record.entry, Message) and ended:
-            turn, ended = [], False
-        if not ended:
-            turn.append(record)
-        ended = ended or isinstance(record.entry, TurnEnded)
-    return turn
+async def undo(call: Invocation) -> None:
+    """Take back the last exchange and its changes to files; also N, or a checkpoint"""
+    await take_back(call)
 
 
 def _check_may_steer(call: Invocation, origin: Origin) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -64,7 +64,8 @@ class Crew:
         batch = hashlib.sha256(repr((asked, goals, background)).encode()).hexdigest()[:24]
         above = await find_subagent(self._db, parent)
         depth = above.depth + 1 if above else 1
-        report_to = encode(turn.origin) if background else None
+        origin = replace(turn.origin, part_of=turn.belongs_to)
+        report_to = encode(origin) if background else None
         async with self._db.write() as tx:
             if await batch_of(tx, parent, batch):
                 return batch
@@ -158,6 +159,17 @@ class Crew:
         await asyncio.gather(*map(self._halt, stopping))
         self._announce()
 
+    async def stop_for(self, turns: Container[tuple[int, int]]) -> int:
+        """Stop those that still work in the background for these turns, and count them."""
+        theirs = [
+            subagent
+            for subagent in await working_for(self._db)
+            if subagent.report_to and decode(Origin, subagent.report_to).part_of in turns
+        ]
+        if theirs:
+            await self.stop(theirs)
+        return len(theirs)
+
     async def _halt(self, subagent: Subagent) -> None:
         async with self._gateway.lanes.interrupted(subagent.lane) as journal:
             if journal.turn:
@@ -194,6 +206,7 @@ def _assignment(turn: Turn, goal: str) -> Arrival:
         place=None,
         message_id=None,
         unattended=True,
+        part_of=turn.belongs_to,
         grants=tuple(sorted({*turn.origin.grants, *turn.journal.approved_by(turn.origin.person)})),
         model=turn.core.config.read(ModelSettings).subagent or turn.origin.model,
     )

@@ -1,0 +1,90 @@
+"""What some checkpoints changed, for a person to read."""
+
+import difflib
+import itertools
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agent_core.checkpoints import repositories
+from agent_core.checkpoints.restoring import history_of
+from agent_core.checkpoints.states import Change, State, same, same_content
+from agent_core.checkpoints.store import Store
+from config.files import decode_text, encoding_of
+
+LARGEST_COMPARED = 500_000
+MOST_COMPARED = 200
+_MOST_LINES = 4000
+_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    change: Change
+    lines: Sequence[str] = ()
+    """Unified, without the heading."""
+    note: str = ""
+    """What the lines do not show."""
+
+
+@dataclass(frozen=True)
+class Diff:
+    files: Sequence[FileDiff] = ()
+    missed: Sequence[tuple[str, str]] = ()
+
+
+def net_changes(store: Store, numbers: Sequence[int]) -> list[Change]:
+    """One for each path, from its first state to its last, without git's own files."""
+    history = history_of(store.changes(numbers).values())
+    return [
+        Change(path, steps[0].before, steps[-1].after, all(step.certain for step in steps))
+        for path, steps in history.items()
+        if not same(steps[0].before, steps[-1].after) and not repositories.is_history(path)
+    ]
+
+
+def diff_of(store: Store, numbers: Sequence[int]) -> Diff:
+    deadline, files = time.monotonic() + _SECONDS, []
+    for count, change in enumerate(net_changes(store, numbers)):
+        in_time = count < MOST_COMPARED and time.monotonic() < deadline
+        files.append(_compare(store, change) if in_time else FileDiff(change, note="not compared"))
+    return Diff(files, sorted(store.missed(numbers).items()))
+
+
+def _compare(store: Store, change: Change) -> FileDiff:
+    before, after, notes = change.before, change.after, []
+    if before and after and before.mode != after.mode and before.is_file == after.is_file:
+        notes.append(f"mode {before.mode & 0o7777:o} to {after.mode & 0o7777:o}")
+    lines: list[str] = []
+    if not same_content(before, after):
+        old, new = _text(store, before), _text(store, after)
+        if old is None or new is None:
+            sizes = " to ".join(f"{state.size:,}" for state in (before, after) if state)
+            notes.append(f"{sizes} bytes, not shown")
+        elif (lines := _unified(old, new)) == [] and before and after:
+            notes.append("only line ends or encoding")
+    return FileDiff(change, lines, ", ".join(notes))
+
+
+def _text(store: Store, state: State | None) -> str | None:
+    if state is None or state.is_folder:
+        return ""
+    if state.content is None or state.size > LARGEST_COMPARED:
+        return None
+    if state.is_link:
+        return f"link to {state.content.decode(errors='replace')}"
+    try:
+        data = b"".join(store.read(state.content))
+    except OSError:
+        return None
+    text = decode_text(data, encoding_of(data))
+    return None if "\0" in text else text
+
+
+def _unified(old: str, new: str) -> list[str]:
+    before, after = old.splitlines(), new.splitlines()
+    pairs = zip(before, after, strict=False)
+    alike = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+    if min(len(before), len(after)) - alike > _MOST_LINES * 5:  # difflib can take minutes.
+        return [f"@@ first differs at line {alike + 1}; too long to compare @@"]
+    return list(itertools.islice(difflib.unified_diff(before, after, lineterm=""), 2, _MOST_LINES))

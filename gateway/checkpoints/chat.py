@@ -1,0 +1,75 @@
+"""/undo and /diff."""
+
+import asyncio
+import os
+from datetime import datetime
+
+from agent_core.checkpoints.service import Checkpoints
+from config.files import well_formed
+from config.plugins import lazy
+from gateway.checkpoints.following import Following
+from gateway.checkpoints.service import Undoing, Which
+from gateway.checkpoints.wording import Wording
+from gateway.command import Invocation, command
+
+_DIFF_CHARACTERS = 3000
+_TERMINAL_DIFF_CHARACTERS = 30_000
+_LISTED = 15
+_EARLIER = "`/diff list` shows the earlier turns that changed files."
+
+
+async def take_back(call: Invocation) -> None:
+    words = call.argument.lower().split()
+    which = Which.parse(" ".join(word for word in words if word not in ("force", "--force")))
+    undoing, journal = _undoing(call), call.turn.journal
+    selection = await undoing.select(which, journal)
+    if not selection.exchanges and not selection.checkpoints:
+        async with call.settle(await _nothing(undoing, "There is nothing to undo.")):
+            return
+    undid = await undoing.undo(selection, force="force" in words or "--force" in words)
+    async with call.settle(_masked(call, (await _wording(call)).undid(undid))) as tx:
+        await undoing.record(tx, undid, journal)
+
+
+@command("diff")
+async def diff(call: Invocation) -> str:
+    """Show what the last turn did to files; also N, a checkpoint, or list"""
+    undoing, wording = _undoing(call), await _wording(call)
+    if call.argument.lower() == "list":
+        zone = call.turn.local_time().tzinfo
+        lines = [
+            f"- c{each.checkpoint.number},"
+            f" {datetime.fromtimestamp(each.checkpoint.at, zone):%a %d %b %H:%M}:"
+            f" {wording.summary(each)}"
+            for each in (await undoing.listed())[:_LISTED]
+        ]
+        return _masked(call, "\n".join(lines) or "No turn has changed files lately.")
+    selection = await undoing.select(Which.parse(call.argument), call.turn.journal)
+    if not selection.checkpoints:
+        return await _nothing(undoing, "No files were changed.")
+    return _masked(call, wording.diff(await undoing.diff(selection)))
+
+
+def _undoing(call: Invocation) -> Undoing:
+    turn, core = call.turn, call.turn.core
+    crew = lazy("gateway.subagents.crew:Crew")(call.gateway)
+    stoppers = (crew.stop_for, core.shared(Following).stop_for)
+    who = (turn.scopes.own, turn.origin.person, turn.role)
+    return Undoing(core.shared(Checkpoints), core.journals, *who, stoppers)
+
+
+async def _wording(call: Invocation) -> Wording:
+    turn = call.turn
+    directory = turn.origin.directory if turn.direct else None
+    folder = await asyncio.to_thread(os.path.realpath, directory or turn.workspace)
+    characters = _TERMINAL_DIFF_CHARACTERS if directory else _DIFF_CHARACTERS
+    return Wording(folder, private=turn.direct, characters=characters)
+
+
+async def _nothing(undoing: Undoing, text: str) -> str:
+    earlier = any(not each.checkpoint.undone for each in await undoing.listed())
+    return f"{text} {_EARLIER}" if earlier else text
+
+
+def _masked(call: Invocation, text: str) -> str:
+    return call.gateway.config.secrets.mask(well_formed(text))
