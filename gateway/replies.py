@@ -2,7 +2,7 @@
 
 import hashlib
 
-from agent_core.models.ledger import PAUSED
+from agent_core.models.budgets import PAUSED
 from agent_core.steps import OUTCOME_UNKNOWN
 from config.plugins import Plugin
 from connectors.contract import Kind
@@ -22,14 +22,16 @@ class Replies(GatewayFeature):
         entry, origin = appended.record.entry, appended.origin
         if origin.place is None:
             return
-        failed = isinstance(entry, TurnEnded) and entry.outcome is Outcome.FAILED
-        if isinstance(entry, TurnEnded) and failed and appended.journal.scope != OWNER_SCOPE:
+        if (
+            isinstance(entry, TurnEnded)
+            and _is_a_fault(entry)
+            and appended.journal.scope != OWNER_SCOPE
+        ):
             # The cause may name the operator's servers and settings, which only they can mend.
             await self._tell_owner(tx, entry.detail)
-            if not entry.detail.startswith(PAUSED):
-                entry = TurnEnded(
-                    Outcome.FAILED, "I could not finish that. The cause is with my owner."
-                )
+            entry = TurnEnded(
+                Outcome.FAILED, "I could not finish that. The cause is with my owner."
+            )
         if reply := _reply_for(entry):
             self._gateway.previews.finish(origin.place)
             await self._gateway.outbox.answer(tx, origin, reply, entry=appended.record.id)
@@ -39,6 +41,11 @@ class Replies(GatewayFeature):
         key = f"failure:{hour}:{hashlib.sha256(cause.encode()).hexdigest()[:16]}"
         reply = Reply(f"A turn in another chat failed. {cause}", Kind.NOTICE)
         await self._gateway.outbox.tell_owner(tx, reply, key=key)
+
+
+def _is_a_fault(ending: TurnEnded) -> bool:
+    """The owner hears of a spent budget apart, and once."""
+    return ending.outcome is Outcome.FAILED and not ending.detail.startswith(PAUSED)
 
 
 def as_told(answer: Answer) -> str:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from config.clock import Clock
 from config.codec import decode, encode
 from memory.cursors import read_cursor, save_cursor
-from memory.database import Database, Row, Transaction
+from memory.database import Database, Reader, Row, Transaction
 from memory.entries import (
     ENTRY_TYPES,
     ENTRY_VERSION,
@@ -54,6 +54,16 @@ def to_record(row: Row) -> Record:
 async def rewritten(tx: Transaction) -> None:
     """Stored entries were changed or deleted, so every process must read them afresh."""
     await save_cursor(tx, _EDITION, secrets.token_hex(8))
+
+
+async def last_ending(db: Reader, conversation: int, before: float | None = None) -> int:
+    """The entry that ended the latest turn, or 0. It tells the turn after it from all others."""
+    entry: int | None = await db.value(
+        "SELECT id FROM entries WHERE conversation = ?1 AND kind = 'turn_ended'"
+        " AND (?2 IS NULL OR at < ?2) ORDER BY id DESC LIMIT 1",
+        *(conversation, before),
+    )
+    return entry or 0
 
 
 def overlay(live: list[Record], record: Record) -> None:

@@ -9,8 +9,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from agent_core.core import Core
 from agent_core.learning.settings import LearningSettings
+from agent_core.models.budgets import CapReached
 from agent_core.models.contract import Model, Request, Said
-from agent_core.models.ledger import CapReached, Payer
+from agent_core.models.ledger import Payer
 from config.general import General
 
 log = structlog.get_logger()

@@ -11,8 +11,9 @@ from agent_core.learning.lessons import Lesson, Plan
 from agent_core.learning.review import Progress, Review
 from agent_core.learning.settings import CURSOR
 from agent_core.learning.tasks import Task, load_task
+from agent_core.models.budgets import CapReached
 from agent_core.models.contract import Model, ModelUnavailable
-from agent_core.models.ledger import CapReached, Payer
+from agent_core.models.ledger import Payer
 from config.locks import FileLock
 from memory.cursors import read_cursor, save_cursor
 from memory.database import StorageError, Transaction
@@ -92,8 +93,9 @@ class Reflector:
             # Their own choice of model may be about where their words may go.
             chosen = task.origin.model or core.models.choices.get(task.scope)
             model = core.models.for_purpose("reflection", core.models.get(chosen))
-            # The budget is the operator's, so no person's cap holds up everyone's learning.
-            self._asker = Asker(core, model, Payer(PURPOSE, None, task.conversation))
+            # In the background, so that no one's spent budget holds up everyone's learning.
+            payer = Payer(PURPOSE, task.origin.person, task.conversation, background=True)
+            self._asker = Asker(core, model, payer)
             if self._asker.lean and model is core.models.get(chosen) and await self._turn_is_open():
                 self._asker.give_way()
             await review.think(self._asker)

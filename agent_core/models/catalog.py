@@ -1,4 +1,4 @@
-"""Turns a model's name into a model, and asks it: within the caps, with fallbacks, on record."""
+"""Turns a model's name into a model, and asks it: within budget, with fallbacks, on record."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,18 +7,21 @@ from typing import Literal
 
 import structlog
 
-from agent_core.events import Emit, unwatched
+from agent_core.events import Emit, Event, TextDelta, unwatched
+from agent_core.models.budgets import Budgets
 from agent_core.models.contract import (
     Advice,
     BadAnswer,
     ContextOverflow,
     Listing,
     Model,
+    ModelUnavailable,
     Provider,
     Request,
     Said,
     Sighted,
 )
+from agent_core.models.estimates import estimated_usage
 from agent_core.models.json_text import json_within
 from agent_core.models.ledger import Ledger, Payer
 from agent_core.models.patience import Patience
@@ -50,7 +53,8 @@ class Models:
         self._providers: dict[str, Provider] = {}
         self._models: dict[str, Model] = {}
         self.patience = Patience(clock, self._notify)
-        self.ledger = Ledger(config, db, clock, self._notify)
+        self.ledger = Ledger(config, db, clock)
+        self.budgets = Budgets(config, db, self.ledger)
         self.listeners: list[Callable[[str], Awaitable[None]]] = []
         """Each hears what the owner should know, such as that a fallback is in use."""
         self.choices: dict[str, str] = {}
@@ -186,7 +190,7 @@ class Models:
         fall_back: bool = True,
     ) -> Answer:
         """The answer's own usage is recorded when it is journalled."""
-        await self.ledger.check_caps(payer.person)
+        await self.budgets.check(payer)
 
         async def attempt(name: str) -> Answer:
             chosen = model if name == model.name else self.get(name)
@@ -210,7 +214,8 @@ class Models:
         Under a schema, the text is stripped of the fence or chatter around its JSON, if it has any.
         """
         answer = await self.answer(model, request, unwatched, payer, patience, fall_back=fall_back)
-        await self.ledger.record(payer, answer.model or model.name, answer.usage)
+        if answer.usage != Usage():
+            await self.ledger.record(payer, answer.model or model.name, answer.usage)
         return replace(answer, text=json_within(answer.text)) if request.json_schema else answer
 
     async def aclose(self) -> None:
@@ -229,19 +234,29 @@ class Models:
 
     async def _attempt(self, model: Model, request: Request, emit: Emit, payer: Payer) -> Answer:
         advice: list[Advice] = []
+        streamed: list[str] = []
+
+        def watch(event: Event) -> None:
+            if isinstance(event, TextDelta):
+                streamed.append(event.text)
+            advice.append(event) if isinstance(event, Advice) else emit(event)
+
         try:
-            answer = await model.answer(
-                request,
-                lambda event: advice.append(event) if isinstance(event, Advice) else emit(event),
-            )
-        except BadAnswer as error:
-            if error.usage != Usage():  # Useless, but billed.
-                await self.ledger.record(payer, model.name, error.usage)
+            answer = await model.answer(request, watch)
+        except (BadAnswer, ModelUnavailable, asyncio.CancelledError) as error:
+            # Useless, or stopped halfway, but billed.
+            usage = error.usage if isinstance(error, BadAnswer) else Usage()
+            if usage == Usage() and (streamed or isinstance(error, BadAnswer)):
+                usage = estimated_usage(request, Answer("".join(streamed)))
+            if usage != Usage():
+                await self.ledger.record(payer, model.name, usage)
             raise
         except ContextOverflow as overflow:
             if overflow.window:
                 self._windows[model.name] = overflow.window
             raise
+        if answer.usage == Usage():
+            await self.ledger.record(payer, model.name, estimated_usage(request, answer))
         for item in advice:
             await self._notify(item.text)
         return answer

@@ -1,4 +1,4 @@
-"""Records what each answer used, adds it up, and holds the daily caps."""
+"""Records what each answer used, and adds it up."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -6,28 +6,26 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from agent_core.models.contract import ModelError
 from agent_core.models.prices import Prices, cost_of
-from agent_core.models.settings import UsageSettings
 from config.clock import Clock
 from config.general import General
 from config.settings import Config
-from memory.database import Database, Transaction
+from memory.database import Database, Reader, Transaction
 from memory.entries import Answer, Usage
-from memory.journal import Appended
+from memory.journal import Appended, last_ending
 from memory.scopes import OWNER_ID
-
-PAUSED = "Paused until midnight:"
-"""Opens a cap's message, which is fit for anyone to read."""
 
 SUMS = """count(*) AS calls, coalesce(sum(input_tokens), 0) AS input_tokens,
     coalesce(sum(output_tokens), 0) AS output_tokens,
     coalesce(sum(cached_tokens), 0) AS cached_tokens,
     total(cost) AS cost, count(*) - count(cost) AS unpriced"""
-
-
-class CapReached(ModelError):
-    """Today's budget is spent. Background work should try again tomorrow."""
+_TOKENS_OF_A_CALL = 20_000
+"""What a picture or a transcription of unknown price counts as."""
+# A ChatGPT plan bills no token, but it does run out.
+_COUNTED = f"""total(cost), total(input_tokens + output_tokens),
+    total(iif(input_tokens + output_tokens, input_tokens + output_tokens, {_TOKENS_OF_A_CALL}))
+    FILTER (WHERE cost IS NULL OR model GLOB 'chatgpt:*')"""
+_SHOWN_SPENDERS = 5
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,34 @@ class Payer:
     purpose: str = "turn"
     person: int | None = None
     conversation: int | None = None
+    background: bool = False
+    """It follows a turn. It counts for the person and the job, but only the day's end stops it."""
+
+
+@dataclass(frozen=True)
+class Root:
+    """The conversation for which another works."""
+
+    conversation: int
+    asked_at: float | None = None
+    """When it handed the work over, if it did."""
+    job: int | None = None
+
+
+@dataclass(frozen=True)
+class Bill:
+    """What a call counts towards, besides the day."""
+
+    person: int | None = None
+    job: int | None = None
+    turn: str | None = None
+
+
+@dataclass(frozen=True)
+class Counted:
+    dollars: float
+    tokens: float
+    unpriced_tokens: float
 
 
 @dataclass(frozen=True)
@@ -56,17 +82,12 @@ class Spent:
 
 
 class Ledger:
-    def __init__(
-        self,
-        config: Config,
-        db: Database,
-        clock: Clock,
-        notify: Callable[[str], Awaitable[None]],
-    ) -> None:
+    def __init__(self, config: Config, db: Database, clock: Clock) -> None:
         self._config = config
         self._db = db
         self._clock = clock
-        self._notify = notify
+        self.root_of: Callable[[Reader, int], Awaitable[Root]] = _itself
+        """Set by whoever starts subagents and jobs."""
         self.prices = Prices(config)
         self._pricing = asyncio.Lock()
 
@@ -97,17 +118,54 @@ class Ledger:
         day = self.day(self._clock.now()) - timedelta(days_ago)
         return datetime.combine(day, time(), self.zone).timestamp()
 
-    async def check_caps(self, person: int | None) -> None:
-        caps = self._config.read(UsageSettings)
-        await self._check(None, caps.daily_dollars, caps.daily_tokens)
-        if person not in (None, OWNER_ID):
-            await self._check(person, caps.person_daily_dollars, caps.person_daily_tokens)
+    @property
+    def today(self) -> str:
+        return str(self.day(self._clock.now()))
 
-    async def price(self) -> None:
+    async def bill(self, db: Reader, payer: Payer) -> Bill:
+        if payer.conversation is None:
+            return Bill(payer.person)
+        root = await self.root_of(db, payer.conversation)
+        if payer.background:
+            return Bill(payer.person, root.job)
+        before = await last_ending(db, root.conversation, root.asked_at)
+        return Bill(payer.person, root.job, f"{root.conversation}:{before}")
+
+    async def count_turn(self, turn: str) -> Counted:
+        (row,) = await self._db.all(f"SELECT {_COUNTED} FROM usage WHERE turn = ?", turn)
+        return Counted(*row)
+
+    async def count_today(self, *, person: object, job: object, without: str | None) -> Counted:
+        """Everyone's, or one person's or job's. `without` names a purpose."""
+        (row,) = await self._db.all(
+            f"SELECT {_COUNTED} FROM usage WHERE at >= ?1 AND (?2 IS NULL OR person = ?2)"
+            " AND (?3 IS NULL OR job = ?3) AND purpose IS NOT ?4",
+            *(self.midnight(), person, job, without),
+        )
+        return Counted(*row)
+
+    async def top_spenders(self) -> list[Bill]:
+        """Today's members and jobs with the most tokens."""
+        bills = []
+        for column, after in (("person", OWNER_ID), ("job", 0)):
+            rows = await self._db.all(
+                f"SELECT {column} FROM usage WHERE at >= ? AND {column} > ? GROUP BY 1"
+                " ORDER BY total(input_tokens + output_tokens) DESC LIMIT ?",
+                *(self.midnight(), after, _SHOWN_SPENDERS),
+            )
+            bills += [Bill(**row) for row in rows]
+        return bills
+
+    async def price(self, since: float = 0) -> None:
         """Fill in the missing costs. Prices are looked up only here, so a plain turn needs none."""
         async with self._pricing:
-            unpriced = "SELECT model, max(at) FROM usage WHERE cost IS NULL GROUP BY model"
-            for model, latest in await self._db.all(unpriced):
+            # With a start, the index by time spares a look at all that never got a price.
+            index = "usage_by_time" if since else "usage_unpriced"
+            for model, latest in await self._db.all(
+                f"SELECT model, max(at) FROM usage INDEXED BY {index}"
+                " WHERE cost IS NULL AND at >= ? GROUP BY model",
+                since,
+            ):
                 if await self.prices.rates(model, [latest]):
                     await self._price(model)
 
@@ -125,29 +183,6 @@ class Ledger:
         async with self._db.write() as tx:  # The costs are worked out in the database's thread.
             await tx.run_many("UPDATE usage SET cost = ? WHERE id = ?", costs)
 
-    async def _check(self, person: int | None, dollars: float | None, tokens: int | None) -> None:
-        if dollars is None and tokens is None:
-            return
-        if dollars is not None:
-            await self.price()
-        spent = await self.since(self.midnight(), person)
-        if dollars is not None and spent.unpriced:
-            await self._notify(
-                "The cap on cost cannot count a model that has no known price. Give it one in "
-                "`usage.prices`, or cap tokens. `keryx usage --by model` shows which."
-            )
-        if dollars is not None and spent.cost >= dollars:
-            cap, key = f"${dollars:g}", "daily_dollars"
-        elif tokens is not None and spent.input_tokens + spent.output_tokens >= tokens:
-            cap, key = f"{tokens:,} tokens", "daily_tokens"
-        else:
-            return
-        whose, key = ("for one person", f"person_{key}") if person else ("for everyone", key)
-        raise CapReached(
-            f"{PAUSED} today's cap of {cap} {whose} is used up.",
-            fix=f"The owner can raise `usage.{key}`.",
-        )
-
     @property
     def zone(self) -> ZoneInfo | None:
         return self._config.read(General).zone
@@ -157,9 +192,14 @@ class Ledger:
         return Spent(*row)
 
     async def _insert(self, tx: Transaction, payer: Payer, model: str, usage: Usage) -> None:
+        bill = await self.bill(tx, payer)
         await tx.run(
-            "INSERT INTO usage VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO usage VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(self._clock.now(), payer.person, payer.conversation, payer.purpose, model),
             *(usage.input_tokens, usage.output_tokens, usage.cached_tokens),
-            *(usage.cache_write_tokens, usage.cost),
+            *(usage.cache_write_tokens, usage.cost, bill.turn, bill.job),
         )
+
+
+async def _itself(db: Reader, conversation: int) -> Root:
+    return Root(conversation)

@@ -63,14 +63,20 @@ class UsageSettings(Section):
     table = "usage"
     model_config = SettingsConfigDict(env_prefix="KERYX_USAGE_")
 
-    daily_dollars: Dollars | None = Field(None, description="A day's cap on cost, for everyone.")
-    daily_tokens: int | None = Field(None, ge=0, description="A day's cap on tokens, for everyone.")
-    person_daily_dollars: Dollars | None = Field(
-        None, description="A day's cap on cost, for each person but the owner."
+    daily_dollars: Dollars = Field(75, description="A day's budget, for everyone together.")
+    person_daily_dollars: Dollars = Field(
+        20, description="A day's budget for each person but the owner."
     )
+    job_daily_dollars: Dollars = Field(10, description="A day's budget for each job.")
+    turn_dollars: Dollars = Field(20, description="The budget of one turn, with its subagents.")
+    daily_tokens: int | None = Field(None, ge=0, description="A day's cap on tokens, for everyone.")
     person_daily_tokens: int | None = Field(
         None, ge=0, description="A day's cap on tokens, for each person but the owner."
     )
+    job_daily_tokens: int | None = Field(
+        None, ge=0, description="A day's cap on tokens, for each job."
+    )
+    turn_tokens: int | None = Field(None, ge=0, description="A cap on the tokens of one turn.")
     prices: dict[str, Price] = Field(
         {}, description="Your own prices by model: `input`, `output`, `cached`, `cache_write`."
     )

@@ -7,6 +7,7 @@ import structlog
 
 from agent_core.events import Progress
 from agent_core.hooks import Hook
+from agent_core.models.budgets import CapReached
 from agent_core.models.contract import ContextOverflow, ModelError
 from agent_core.prompt import current_epoch
 from agent_core.remembering.summaries import digest, summarise, transcript
@@ -102,7 +103,8 @@ async def write_summary(turn: Turn, cut: Cut, *, focus: str = "", must: bool = F
     try:
         text = await summarise(turn, earlier, lines, cut.summary_tokens, focus)
     except ModelError as error:
-        if not must:
+        # A budget will lift, and extracts would stand in for the history for good.
+        if not must or isinstance(error, CapReached):
             raise
         log.warning("no summary, so extracts stand in", reason=str(error))
         text = digest(earlier, lines, cut.summary_tokens)

@@ -1,4 +1,4 @@
-"""A call to a paid API for sound or images: under the caps, on record, and with clear faults."""
+"""A call to a paid API for sound or images: within budget, on record, and with clear faults."""
 
 import json
 from dataclasses import dataclass
@@ -48,12 +48,13 @@ class Service:
 
     async def post(self, path: str, body: bytes, media_type: str) -> Response:
         """A call that is paid for."""
-        ledger, person = self.turn.core.models.ledger, self.turn.origin.person
-        await ledger.check_caps(person)
+        models, turn = self.turn.core.models, self.turn
+        payer = Payer(self.settings.table, turn.origin.person, turn.journal.conversation)
+        # A voice note that is not transcribed is lost, where a written message would be kept.
+        await models.budgets.check(payer, leeway=2 if payer.purpose == "transcription" else 1)
         response = await self.request("POST", path, body, {"Content-Type": media_type})
-        payer = Payer(self.settings.table, person, self.turn.journal.conversation)
         usage = Usage(cost=self.settings.dollars)
-        await ledger.record(payer, f"{payer.purpose}:{self.model}", usage)
+        await models.ledger.record(payer, f"{payer.purpose}:{self.model}", usage)
         return response
 
     async def request(

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from agent_core.models.ledger import Spent
-from agent_core.models.settings import ModelSettings, UsageSettings
+from agent_core.models.settings import ModelSettings
 from config.errors import KeryxError
 from config.plugins import Plugin
 from connectors.contract import Kind
@@ -84,16 +84,12 @@ async def usage(call: Invocation) -> str:
     """Show tokens and cost"""
     turn, ledger = call.turn, call.gateway.core.models.ledger
     rows = {"This conversation": await ledger.of_conversation(turn.journal.conversation)}
-    caps = call.gateway.config.read(UsageSettings)
-    limits = [_cap(caps.person_daily_dollars, caps.person_daily_tokens, "a person")]
     if turn.direct:  # What someone does elsewhere is not a room's business.
         rows["You today"] = await ledger.since(ledger.midnight(), turn.origin.person)
     if turn.direct and turn.role is Role.OWNER:
         rows["Everyone today"] = await ledger.since(ledger.midnight())
         rows["Everyone in 30 days"] = await ledger.since(ledger.midnight(29))
-        limits.append(_cap(caps.daily_dollars, caps.daily_tokens, "everyone"))
-    lines = [f"{label}: {_told(spent)}" for label, spent in rows.items()]
-    return "\n".join([*lines, *filter(None, limits)])
+    return "\n".join(f"{label}: {_told(spent)}" for label, spent in rows.items())
 
 
 def _told(spent: Spent) -> str:
@@ -101,12 +97,6 @@ def _told(spent: Spent) -> str:
         f"{spent.input_tokens:,} tokens in ({spent.cached_tokens:,} cached), "
         f"{spent.output_tokens:,} out, cost {spent.dollars}"
     )
-
-
-def _cap(dollars: float | None, tokens: int | None, whose: str) -> str:
-    caps = [f"${dollars:g}"] if dollars is not None else []
-    caps += [f"{tokens:,} tokens"] if tokens is not None else []
-    return f"Daily cap for {whose}: {' or '.join(caps)}" if caps else ""
 
 
 class ModelCommands(GatewayFeature):

@@ -8,20 +8,23 @@ from agent_core.core import Core
 from agent_core.toolbox import Toolbox
 from config.errors import KeryxError
 from gateway.cron.inputs import Inputs
-from gateway.cron.jobs import Job, Options
+from gateway.cron.jobs import SHORTEST_GAP, Job, Options
 from gateway.cron.settings import CronSettings
 from gateway.feature import Feature
 from gateway.gateway import Gateway
 from gateway.people import Person
 from memory.scopes import Role
 
-_MEMBERS_SHORTEST_GAP = 60
-
 
 async def check_job(core: Core, job: Job, person: Person, before: Options) -> None:
     inputs = Inputs(core, job, person)
     if person.role is not Role.OWNER:
         await _check_member(core, job)
+    if not job.options.verbatim and _too_often(job, core.clock.now()):
+        raise KeryxError(
+            "A job that calls a model can run at most once a minute.",
+            fix="Choose a longer interval, or a script or reminder that is sent as it is.",
+        )
     if job.options.model:
         core.models.get(job.options.model)
     if job.options.script:
@@ -30,11 +33,15 @@ async def check_job(core: Core, job: Job, person: Person, before: Options) -> No
     await _check_tools(core, inputs, job.options, before)
 
 
+def _too_often(job: Job, now: float) -> bool:
+    times = job.schedule.upcoming(now, 2) if job.schedule else []
+    return any(round(later - earlier) < SHORTEST_GAP for earlier, later in pairwise(times))
+
+
 async def _check_member(core: Core, job: Job) -> None:
     if job.options.model:
         raise KeryxError("Only the owner can choose a job's model.")
-    times = job.schedule.upcoming(core.clock.now(), 2) if job.schedule else []
-    if any(round(later - earlier) < _MEMBERS_SHORTEST_GAP for earlier, later in pairwise(times)):
+    if _too_often(job, core.clock.now()):
         raise KeryxError("Only the owner's jobs can run more than once a minute.")
     limit = core.config.read(CronSettings).jobs_per_member
     others = await core.db.value(

@@ -63,8 +63,7 @@ class Cron(GatewayFeature):
             await self.scheduler.refresh()
 
     async def next_work(self) -> float | None:
-        unfinished = "SELECT min(due_at) FROM job_runs WHERE ended_at IS NULL"
-        return await self._gateway.db.value(unfinished) or await self.scheduler.next_due()
+        return await self.scheduler.next_work()
 
     def routes(self) -> Sequence[Route]:
         called = functools.partial(receive, self._gateway, self.scheduler.look_again)

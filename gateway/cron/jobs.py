@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from config.codec import decode, encode
 from config.errors import KeryxError
 from connectors.markdown import escape_markdown
-from gateway.cron.schedule import Once, Schedule
+from gateway.cron.schedule import Interval, Once, Schedule
 from gateway.destinations import Destination
 from memory.database import Reader, Row, Transaction
 from memory.scopes import person_scope
@@ -15,6 +15,8 @@ PRIVATE = "private"
 LOCAL = "local"
 """As a destination: no chat. The output is kept with the run."""
 ITSELF = 0
+SHORTEST_GAP = 60
+"""Seconds between the runs of a job that calls a model, and of any job of a member."""
 
 
 @dataclass(frozen=True)
@@ -160,15 +162,25 @@ async def _select(db: Reader, where: str, *values: object) -> list[Job]:
 
 
 def _to_job(row: Row) -> Job:
+    options = decode(Options, row["options"])
+    schedule = decode(Schedule, row["schedule"]) if row["schedule"] else None
     return Job(
         row["name"],
         row["person"],
         row["scope"],
         row["prompt"],
-        decode(Schedule, row["schedule"]) if row["schedule"] else None,
-        decode(Options, row["options"]),
+        _slowed(schedule) if schedule and not options.verbatim else schedule,
+        options,
         bool(row["enabled"]),
         row["next_run"],
         row["runs_left"],
         row["id"],
     )
+
+
+def _slowed(schedule: Schedule) -> Schedule:
+    """Such a job can no longer be made, but may have been stored."""
+    if not isinstance(rule := schedule.rule, Interval) or rule.seconds >= SHORTEST_GAP:
+        return schedule
+    words = f"{schedule.words}, slowed to once a minute"
+    return replace(schedule, words=words, rule=replace(rule, seconds=SHORTEST_GAP))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
+from agent_core.models.budgets import PAUSED
 from config.codec import encode
 from config.errors import KeryxError
 from config.locks import NumberedLocks
@@ -61,7 +62,8 @@ class Runner:
         if ended.outcome is Outcome.ANSWERED:
             ending = replace(ending, output=await _last_answer(tx, journal.conversation))
         elif ended.outcome is not Outcome.SILENT:
-            ending = replace(ending, error=ended.detail or "It was stopped.", owners_business=True)
+            fault = not ended.detail.startswith(PAUSED)
+            ending = replace(ending, error=ended.detail or "It was stopped.", owners_business=fault)
         await self._finish(tx, run, ending)
 
     async def _work(self, number: int) -> None:

@@ -15,7 +15,7 @@ RUN = "run:"
 
 
 class State(StrEnum):
-    WAITING = "waiting"  # For the job's previous run, or for a free place.
+    WAITING = "waiting"  # For the job's previous run, a free place or a budget.
     STARTING = "starting"
     SCRIPT = "script"
     MODEL = "model"
@@ -72,6 +72,21 @@ async def get_run(db: Reader, run: int) -> Run | None:
 async def open_runs(db: Reader, job: int) -> list[int]:
     rows = await db.all("SELECT id FROM job_runs WHERE job = ? AND ended_at IS NULL", job)
     return [row["id"] for row in rows]
+
+
+async def job_of_conversation(db: Reader, conversation: int) -> int | None:
+    """By its lane's key, which outlasts the record of its run."""
+    job: int | None = await db.value(
+        "SELECT CAST(substr(key, 5) AS INTEGER) FROM conversations c JOIN lanes ON lanes.id = lane"
+        " WHERE c.id = ? AND key GLOB 'job:*'",
+        conversation,
+    )
+    return job
+
+
+async def waiting_jobs(db: Reader) -> list[int]:
+    query = "SELECT DISTINCT job FROM job_runs WHERE ended_at IS NULL AND state = ?"
+    return [job for (job,) in await db.all(query, State.WAITING)]
 
 
 async def last_output(db: Reader, job: int) -> Run | None:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import json
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from agent_core.models.budgets import CapReached
+from agent_core.models.ledger import Bill, Payer
 from config.errors import KeryxError
 from gateway.control import tell_daemon
-from gateway.cron.jobs import Job, due_jobs, save_job
+from gateway.cron.jobs import Job, due_jobs, get_job, save_job
 from gateway.cron.runner import Runner
-from gateway.cron.runs import State, add_run, open_runs, update_run
+from gateway.cron.runs import State, add_run, open_runs, update_run, waiting_jobs
 from gateway.cron.settings import CronSettings
 from memory.database import Transaction
 
@@ -28,6 +32,9 @@ class Scheduler:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._changed = asyncio.Event()
+        self._held: list[int] = []
+        """The jobs whose runs wait for a spent budget, which lifts at `_held_until`."""
+        self._held_until = 0.0
         self.runner = Runner(gateway, self.look_again)
 
     async def serve(self) -> None:
@@ -37,7 +44,12 @@ class Scheduler:
             async with self._gateway.db.write() as tx:
                 for job in await due_jobs(tx, clock.now(), _BATCH):
                     await self._fall_due(tx, job)
-                await self._admit_waiting(tx)
+                waiting = await waiting_jobs(tx)
+            self._held_until = self._gateway.core.models.ledger.midnight(-1)
+            self._held = [job for job in waiting if await self._is_past_budget(job)]
+            if ready := [job for job in waiting if job not in self._held]:
+                async with self._gateway.db.write() as tx:
+                    await self._admit_waiting(tx, ready)
             due = await self.next_due()
             while not self._changed.is_set() and (due is None or clock.now() < due):
                 wait = None if due is None else min(due - clock.now(), _GLANCE_SECONDS)
@@ -47,7 +59,15 @@ class Scheduler:
         due: float | None = await self._gateway.db.value(
             "SELECT min(next_run) FROM jobs WHERE next_run IS NOT NULL"
         )
-        return due
+        return min(due or math.inf, self._held_until) if self._held else due
+
+    async def next_work(self) -> float | None:
+        unfinished: float | None = await self._gateway.db.value(
+            "SELECT min(due_at) FROM job_runs WHERE ended_at IS NULL"
+            " AND (state != ? OR job NOT IN (SELECT value FROM json_each(?)))",
+            *(State.WAITING, json.dumps(self._held)),
+        )
+        return unfinished or await self.next_due()
 
     async def refresh(self) -> None:
         """Take up what a crash or another process has left."""
@@ -87,13 +107,25 @@ class Scheduler:
             job = replace(job, runs_left=job.runs_left and job.runs_left - 1)
         await save_job(tx, job.planned(now))
 
-    async def _admit_waiting(self, tx: Transaction) -> None:
+    async def _is_past_budget(self, number: int) -> bool:
+        """Its run then waits: failing it would lose a webhook's call, and soon pause the job."""
+        core = self._gateway.core
+        if (job := await get_job(core.db, number)) is None or job.options.verbatim:
+            return False
+        try:
+            await core.models.budgets.check_bill(Bill(job.person, job.id), Payer("job", job.person))
+        except CapReached:
+            return True
+        return False
+
+    async def _admit_waiting(self, tx: Transaction, jobs: list[int]) -> None:
         for row in await tx.all(
             "WITH busy AS (SELECT job FROM job_runs WHERE ended_at IS NULL AND state != ?1)"
             " SELECT min(id) FROM job_runs WHERE ended_at IS NULL AND state = ?1"
-            " AND job NOT IN busy GROUP BY job ORDER BY 1"
-            " LIMIT max(0, ?2 - (SELECT count(*) FROM busy))",
+            " AND job NOT IN busy AND job IN (SELECT value FROM json_each(?3))"
+            " GROUP BY job ORDER BY 1 LIMIT max(0, ?2 - (SELECT count(*) FROM busy))",
             *(State.WAITING, self._gateway.config.read(CronSettings).parallel_runs),
+            json.dumps(jobs),
         ):
             await update_run(tx, row[0], state=State.STARTING)
             self._wake(tx, row[0])

@@ -41,6 +41,18 @@ async def find_subagent(db: Reader, conversation: int) -> Subagent | None:
     return _to_subagent(row) if row else None
 
 
+async def first_ancestor(db: Reader, conversation: int) -> tuple[int, float | None]:
+    """The conversation that is no subagent, and when it started the one that led here."""
+    started_at = None
+    while row := await db.one(
+        "SELECT parent, started_at FROM subagents JOIN conversations ON id = conversation"
+        " WHERE conversation = ?",
+        conversation,
+    ):
+        conversation, started_at = row
+    return conversation, started_at
+
+
 async def batch_of(db: Reader, parent: int, batch: str) -> list[Subagent]:
     query = "SELECT * FROM subagents WHERE parent = ? AND batch = ? ORDER BY conversation"
     return list(map(_to_subagent, await db.all(query, parent, batch)))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agent_core.core import Core
+from agent_core.models.budgets import BULK
 from agent_core.models.contract import Request, Said
 from agent_core.models.ledger import Payer
 from agent_core.research.compress import Compressor, DoesNotFit
@@ -104,7 +105,7 @@ async def _compress(args: argparse.Namespace, core: Core, write: Callable[[Json]
         model = core.models.for_purpose("summary")
         said = Said(clipped(transcript, 2 * await core.models.window(model)))
         request = Request(_SUMMARISE.format(words=tokens // 2), (said,))
-        return (await core.models.side_call(model, request, Payer("compress"), patience=300)).text
+        return (await core.models.side_call(model, request, Payer(BULK), patience=300)).text
 
     count = await asyncio.to_thread(_token_counter, args.tokenizer)
     room = args.summary_tokens or min(500, args.budget // 5)

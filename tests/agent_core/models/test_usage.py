@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 import genai_prices
 import pytest
 
+from agent_core.models.budgets import CapReached
 from agent_core.models.contract import Request, Said
-from agent_core.models.ledger import CapReached, Payer
+from agent_core.models.ledger import Payer
 from agent_core.models.prices import Prices, cost_of
 from agent_core.models.report import spent_by
 from gateway.cli import build_parser
@@ -80,7 +81,7 @@ async def test_a_persons_cap_pauses_only_them_tells_both_and_lifts_at_midnight(b
     world = await begin(KERYX_USAGE_PERSON_DAILY_DOLLARS="0.05")
     for user in (world.owner, world.owner, world.ada, world.ben):
         assert await user.dm("Hello") == "Fine."
-    assert "Paused until midnight: today's cap of $0.05" in await world.ada.dm("More")
+    assert "Paused until midnight: today's budget of $0.05" in await world.ada.dm("More")
     assert "usage.person_daily_dollars" in world.owner.heard[-1]
     assert len(wires.requests) == 4
 
@@ -96,13 +97,6 @@ async def test_the_overall_cap_stops_a_turn_between_steps_and_side_calls_too(beg
     with pytest.raises(CapReached):
         await models.side_call(models.get(), Request("", (Said("Sum up"),)), Payer("summary"))
     assert len(wires.requests) == 2
-
-
-async def test_the_owner_hears_once_that_a_cap_cannot_count_an_unpriced_model(begin):
-    world = await begin("", KERYX_USAGE_DAILY_DOLLARS="1", KERYX_MODEL="scripted")
-    for _ in range(3):
-        await world.owner.dm("Hello")
-    assert sum("no known price" in text for text in world.owner.heard) == 1
 
 
 async def test_openrouters_own_figure_is_the_cost(begin, wires):
