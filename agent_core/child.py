@@ -21,6 +21,7 @@ import structlog
 
 from agent_core.worker import REFUSED
 from config.errors import KeryxError
+from config.proxies import Proxies
 from config.secrets import SECRET_NAME
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ async def _run(
     config: Config, worker: str, arguments: Sequence[str], data: bytes, seconds: float
 ) -> bytes:
     argv = (sys.executable, "-P", "-m", f"agent_core.{worker}", *arguments)
-    environ = without_secrets(config) | _for_the_hub(config)
+    environ = without_secrets(config) | _for_the_hub(config) | Proxies.of(config).variables
     try:
         done = await run_program(argv, environ, seconds, data)
     except TimeoutError:

@@ -6,11 +6,16 @@ from collections.abc import Iterator, Mapping
 import aiohttp
 
 from config.errors import SetupError
+from config.proxy_connector import ProxyConnector
 from connectors.contract import RetryLater, Uncertain, Undeliverable
 from connectors.files import check_size
 
 _NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
-TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=15, sock_read=60)
+_TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=15, sock_read=60)
+
+
+def new_session(headers: Mapping[str, str] | None = None) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(connector=ProxyConnector(), timeout=_TIMEOUT, headers=headers)
 
 
 @contextlib.contextmanager
@@ -39,7 +44,7 @@ async def fetch_file(
     """A file that the platform itself links to, held to `limit` bytes while it is read."""
     with reaching(platform):
         async with (
-            aiohttp.ClientSession(timeout=TIMEOUT) as session,
+            new_session() as session,
             session.get(url, headers=headers) as response,
         ):
             if response.status == 429 or response.status >= 500:

@@ -12,7 +12,7 @@ import aiohttp
 from config.errors import KeryxError, SetupError
 from connectors.contract import File, RetryLater, Uncertain, Undeliverable, in_brief
 from connectors.files import bytes_of
-from connectors.network import TIMEOUT, reaching
+from connectors.network import new_session, reaching
 
 Json = Mapping[str, Any]
 _PING_SECONDS = 30
@@ -34,7 +34,7 @@ class Api:
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(timeout=TIMEOUT, headers=self.headers)
+        return new_session(self.headers)
 
     async def call(self, method: str, path: str, **options: Any) -> Any:
         async with self.request(method, path, **options) as response:

@@ -21,6 +21,7 @@ from agent_core.turn import Turn
 from config.errors import KeryxError
 from config.files import well_formed
 from config.home import Home
+from config.proxies import export_proxies, given_environ
 from config.settings import Config, unknown_setting
 from gateway.approvals import grants_lacked
 from gateway.gateway import Gateway
@@ -71,7 +72,7 @@ class Agent:
     ) -> None:
         """`settings` are by dotted key. With no `approve`, whatever would ask is refused."""
         found = Home(Path(home).expanduser().absolute()) if home else Home.locate(os.environ)
-        self._config = Config(found, os.environ, {"drain_seconds": 0, **(settings or {})})
+        self._config = Config(found, given_environ(), {"drain_seconds": 0, **(settings or {})})
         self._tools = tools
         self._approve = approve
         self._running = contextlib.AsyncExitStack()
@@ -80,6 +81,7 @@ class Agent:
 
     async def __aenter__(self) -> Self:
         _log_through_the_program(self._config)
+        export_proxies(self._config)
         async with contextlib.AsyncExitStack() as running:
             gateway = await running.enter_async_context(Gateway.running(self._config, only={}))
             known = [s.dotted(key) for s in gateway.core.plugins.sections for key in s.model_fields]

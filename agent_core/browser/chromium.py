@@ -78,13 +78,14 @@ class Chromium:
                 raise ToolError("Too many others are using the browser. Try web_extract, or later.")
             browser = self._browser = self._browser or await self._launch()
             async with contextlib.AsyncExitStack() as stack:
-                proxy = Proxy(self._core.shared(WebClient).guard)
+                client = self._core.shared(WebClient)
+                proxy = Proxy(client.guard)
                 address = await stack.enter_async_context(proxy.listening())
                 context = await browser.new_context(
                     proxy={"server": address, "bypass": "<-loopback>"}, service_workers="block"
                 )
                 stack.push_async_callback(context.close)
-                session = Session(context, proxy, self._downloads)
+                session = Session(context, proxy, client.private_hosts(scope), self._downloads)
                 self._sessions[scope] = session, stack.pop_all()
             return session
 

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urldefrag, urlsplit
 
-from playwright.async_api import BrowserContext, Dialog, Download, Error, Locator, Page
+from playwright.async_api import BrowserContext, Dialog, Download, Error, Locator, Page, Request
 from playwright.async_api import TimeoutError as Late
+from yarl import URL
 
 from agent_core.documents.document import CHARACTERS
 from agent_core.documents.receiving import receive
 from agent_core.sandboxes.desk import LARGEST_FILE
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
+from agent_core.web.guard import Hosts
 from agent_core.web.proxy import Proxy
 from config.errors import KeryxError
 
@@ -52,8 +54,9 @@ def reason_of(error: Error) -> str:
 
 
 class Session:
-    def __init__(self, context: BrowserContext, proxy: Proxy, folder: Path) -> None:
+    def __init__(self, context: BrowserContext, proxy: Proxy, private: Hosts, folder: Path) -> None:
         self._context, self._proxy, self._folder = context, proxy, folder
+        self._private, self._is_inside = private, False
         self._page: Page | None = None
         self._remarks: list[str] = []
         self._downloads: list[tuple[str, asyncio.Task[Path | None]]] = []
@@ -63,6 +66,7 @@ class Session:
         context.set_default_timeout(10_000)
         context.set_default_navigation_timeout(30_000)
         context.on("page", self._opened)
+        context.on("request", self._requested)
 
     async def page(self) -> Page:
         if self._page is None or self._page.is_closed():
@@ -71,6 +75,8 @@ class Session:
         return self._page
 
     async def go(self, url: str, *, new_tab: bool) -> None:
+        if self._is_private(url) and not self._is_inside:
+            await self._go_inside()
         if new_tab and len(self._context.pages) >= TABS:
             raise ToolError(f"{TABS} tabs are open. Close one first.")
         page = await (self._context.new_page() if new_tab else self.page())
@@ -145,6 +151,28 @@ class Session:
         self._remarks, self._proxy.refusals = [], set()
         title = f"Title: {(await page.title())[:200]}"
         return "\n".join([*tabs, *remarks, *files, title, _NOISE.sub("", snapshot[:CHARACTERS])])
+
+    def _is_private(self, url: str) -> bool:
+        return self._private.has(URL(url).host, URL(url).port)
+
+    async def _go_inside(self) -> None:
+        """The proxy cannot tell tabs apart, so no outside page may be left open."""
+        if any(page.url.startswith(("http", "blob")) for page in self._context.pages):
+            self._remark("The other tabs were closed, to keep them from this private host.")
+        while self._context.pages:
+            await self._context.pages[0].close()
+        self._is_inside = True
+        self._proxy.open_to(self._private)
+
+    def _requested(self, request: Request) -> None:
+        if not self._is_inside or not request.is_navigation_request():
+            return
+        with contextlib.suppress(Error):  # A new tab has no frame yet.
+            if request.frame.parent_frame:
+                return
+        if request.url.startswith("http") and not self._is_private(request.url):
+            self._is_inside = False
+            self._proxy.open_to(Hosts())
 
     async def _download_if_pdf(self, page: Page) -> None:
         try:

@@ -14,7 +14,8 @@ from yarl import URL
 from agent_core.core import Core
 from agent_core.everyday.settings import DavSettings
 from agent_core.tool import ToolError
-from agent_core.web.client import Response, WebClient, WebError
+from agent_core.web.client import Response, WebClient
+from agent_core.web.guard import WebError
 from config.errors import SetupError
 
 _ANSWER_BYTES = 50 * 2**20

@@ -98,7 +98,8 @@ async def _news(turn: Turn, url: str, room: int, again: bool, configured: bool) 
 
 
 async def _fetch(turn: Turn, url: str, configured: bool) -> Any:
-    response = (await web_client(turn.core).fetch(url, configured=configured)).checked()
+    client = web_client(turn.core)
+    response = (await client.fetch(url, configured=configured, scope=turn.scopes.own)).checked()
     return await children_of(turn.core).call(
         "everyday.feed_entries:parse",
         response.body,

@@ -13,6 +13,8 @@ from agent_core.house.guard import Json, caution
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.tool import Arguments, Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
+from config.proxies import Proxies
+from config.proxy_connector import ProxyConnector
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_]+$")]
 _LISTED = 200
@@ -26,14 +28,18 @@ _AREAS = (
 async def _request(turn: Turn, path: str, body: Json | None = None) -> str:
     settings = turn.core.config.read(HouseSettings)
     try:
-        async with aiohttp.request(
-            "GET" if body is None else "POST",
-            f"{settings.url}/api/{path}",
-            json=body,
-            headers={"Authorization": f"Bearer {settings.token.get_secret_value()}"},
-            timeout=_TIMEOUT,
-            allow_redirects=False,
-        ) as response:
+        async with (
+            ProxyConnector(Proxies.of(turn.core.config)) as connector,
+            aiohttp.request(
+                "GET" if body is None else "POST",
+                f"{settings.url}/api/{path}",
+                json=body,
+                headers={"Authorization": f"Bearer {settings.token.get_secret_value()}"},
+                timeout=_TIMEOUT,
+                connector=connector,
+                allow_redirects=False,
+            ) as response,
+        ):
             text = await response.text()
     except aiohttp.ClientConnectorError as error:
         raise ToolError(f"Cannot reach Home Assistant at HASS_URL: {error}") from error

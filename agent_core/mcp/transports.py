@@ -15,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from agent_core.mcp.oauth import user_auth
 from agent_core.mcp.settings import ServerSettings, expand
+from config.proxies import Proxies
 from config.settings import Config
 
 MESSAGE_BYTES = 32 * 1024 * 1024
@@ -64,6 +65,7 @@ class Transport(asyncio.Protocol):
     def _process(self) -> StdioServerParameters:
         settings, environ = self._settings, self._config.environ
         inherited = {name: environ[name] for name in _INHERITED if name in environ}
+        inherited |= Proxies.of(self._config).variables
         return StdioServerParameters(
             command=self._path(settings.command),
             args=list(map(self._path, settings.args)),

@@ -47,6 +47,9 @@ async def _content(service: Service, image: dict[str, Any]) -> bytes:
     home = parse_url(service.url)
     address = parse_url(url, home)
     response = await shared_client(service.turn.core).fetch(
-        str(address), limit=ANSWER_BYTES, configured=address.origin() == home.origin()
+        str(address),
+        limit=ANSWER_BYTES,
+        configured=address.origin() == home.origin(),
+        scope=service.turn.scopes.own,
     )
     return response.checked().body

@@ -111,7 +111,7 @@ async def vision_analyze(
 async def _load(turn: Turn, image: str) -> bytes:
     if not _is_url(image):
         return await (await file_at(turn, image)).read()
-    response = await web_client(turn.core).fetch(image, limit=LARGEST_FILE)
+    response = await web_client(turn.core).fetch(image, limit=LARGEST_FILE, scope=turn.scopes.own)
     data: bytes = response.checked().body
     return data
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from agent_core.child import run_program
+from config.proxies import Proxies
 from config.settings import Config
 from memory.skills.format import SkillError
 
@@ -29,6 +30,8 @@ async def git(config: Config, folder: Path, *arguments: str) -> str:
     """Run with the person's own credentials, but never a prompt or a helper named by a URL."""
     environ = {name: value for name, value in config.environ.items() if name not in _ELSEWHERE}
     environ |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+    for name, value in Proxies.of(config).variables.items():
+        environ[name] = value.replace("socks5://", "socks5h://")  # Or git looks names up here.
     try:
         done = await run_program(("git", *_OPTIONS, *arguments), environ, SECONDS, folder=folder)
     except FileNotFoundError:

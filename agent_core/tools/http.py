@@ -71,6 +71,7 @@ async def http_request(
         headers=sent | (headers or {}),
         body=_encoded(body).encode() or None,
         leave_host=False,
+        scope=turn.scopes.own,
     )
     shown = [
         f"{name}: {response.headers[name]}" for name in _SHOWN_HEADERS if name in response.headers

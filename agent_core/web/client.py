@@ -1,29 +1,26 @@
 """The HTTP client that every web tool shares. It checks each address and each redirect."""
 
 import asyncio
-import ipaddress
-import socket
-from collections.abc import Mapping
+import contextlib
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 
 import aiohttp
-from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from agent_core.core import Core
+from agent_core.web.guard import Guard, Hosts, Unchecked, WebError
+from agent_core.web.proxy import Proxy
 from agent_core.web.settings import WebSettings
-from config.errors import KeryxError
 from config.files import decode_text
+from config.proxies import Proxies
+from config.proxy_connector import ProxyConnector
 from config.version import VERSION
+from memory.scopes import OWNER_SCOPE
 
 BODY_BYTES = 20 * 1024 * 1024
 _REDIRECTS = 8
 _SECONDS = 30
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
-
-
-class WebError(KeryxError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -52,47 +49,19 @@ class Response:
         return self
 
 
-def is_public(address: str) -> bool:
-    ip = ipaddress.ip_address(address.partition("%")[0])
-    if isinstance(ip, ipaddress.IPv6Address):  # These forms carry an IPv4 address inside.
-        inner = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else None
-        ip = ip.ipv4_mapped or ip.sixtofour or inner or ip
-    return ip.is_global and not ip.is_multicast and not ip.is_reserved
-
-
-class Guard(AbstractResolver):
-    """Resolves names for the connection itself, so a name cannot change between check and use."""
-
-    def __init__(self, allowed: tuple[str, ...], resolver: AbstractResolver) -> None:
-        self._allowed = {host.lower() for host in allowed}
-        self.resolver = resolver
-
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
-    ) -> list[ResolveResult]:
-        results = await self.resolver.resolve(host, port, family)
-        for result in results:
-            self.check(host, port, result["host"])
-        return results
-
-    def check(self, host: str, port: int, address: str) -> None:
-        if not is_public(address) and not {host.lower(), f"{host.lower()}:{port}"} & self._allowed:
-            raise WebError(
-                f"{host} is a private address, so I did not contact it.",
-                fix="The owner can add it to the setting web.allow_hosts.",
-            )
-
-    async def close(self) -> None:
-        await self.resolver.close()
-
-
 class WebClient:
     """Get it with `core.shared(WebClient)`."""
 
     def __init__(self, core: Core) -> None:
-        self.guard = Guard(core.config.read(WebSettings).allow_hosts, aiohttp.ThreadedResolver())
+        self._settings, proxies = core.config.read(WebSettings), Proxies.of(core.config)
+        self.guard = Guard(aiohttp.ThreadedResolver(), proxies, self._settings.trust_proxy)
         self._guarded = _session(aiohttp.TCPConnector(resolver=self.guard))
-        self._configured = _session(aiohttp.TCPConnector())
+        self._unchecked = _session(ProxyConnector(proxies, resolver=Unchecked(self.guard)))
+
+    def private_hosts(self, scope: str | None) -> Hosts:
+        """Those open to a conversation. A room's audience is not the owner, whoever speaks."""
+        own = self._settings.allow_hosts if scope == OWNER_SCOPE else ()
+        return Hosts((*own, *self._settings.shared_hosts))
 
     async def fetch(
         self,
@@ -105,23 +74,28 @@ class WebClient:
         seconds: float = _SECONDS,
         leave_host: bool = True,
         configured: bool = False,
+        scope: str | None = None,
         asked: set[str] | None = None,
     ) -> Response:
         """Any status is a response. Unless `leave_host`, so is a redirect to another host.
 
         `configured` says that the operator's settings name this host, so it may be private.
+        `scope` is the conversation's, which decides what other private hosts are open.
         `asked` gathers the hosts on the way, whether or not the fetch ends well.
         """
         target = first = parse_url(url)
+        private, allowed = self.private_hosts(scope), True
         try:
             async with asyncio.timeout(seconds):
                 for _ in range(_REDIRECTS + 1):
                     home = _same_site(first, target)
                     if asked is not None:
                         asked.add(target.host or "")
-                    response = await self._once(
-                        method, target, headers if home else None, body, limit, configured and home
-                    )
+                    # Once outside, no redirect leads back in.
+                    allowed &= (configured and home) or private.has(target.host, target.port)
+                    async with self._route(target, allowed) as session:
+                        sent = headers if home else None
+                        response = await _once(session, method, target, sent, body, limit)
                     location = response.headers.get("Location")
                     if response.status not in (301, 302, 303, 307, 308) or not location:
                         return response
@@ -138,37 +112,57 @@ class WebClient:
 
     async def aclose(self) -> None:
         await self._guarded.close()
-        await self._configured.close()
+        await self._unchecked.close()
 
-    async def _once(
-        self,
-        method: str,
-        url: URL,
-        headers: Mapping[str, str] | None,
-        body: bytes | None,
-        limit: int,
-        configured: bool,
-    ) -> Response:
-        host = url.raw_host or ""
-        if not configured and (":" in host or host.replace(".", "").isdigit()):
-            self.guard.check(host, url.port or 0, host)  # aiohttp resolves no literal address.
-        session = self._configured if configured else self._guarded
-        async with session.request(
-            method, url, headers=headers, data=body, allow_redirects=False
-        ) as answer:
-            data = bytearray()
-            async for chunk in answer.content.iter_chunked(2**16):
-                data += chunk
-                if len(data) > limit:
-                    raise WebError(f"The answer from {url.host} is larger than {limit:,} bytes.")
-            return Response(
-                str(url),
-                answer.status,
-                answer.headers,
-                answer.content_type,
-                answer.charset,
-                bytes(data),
-            )
+    @contextlib.asynccontextmanager
+    async def _route(self, url: URL, allowed: bool) -> AsyncIterator[aiohttp.ClientSession]:
+        host, port, guard = url.raw_host or "", url.port or 0, self.guard
+        if allowed:
+            yield self._unchecked
+            return
+        guard.check_spelling(host)
+        if not guard.proxies.for_any_scheme(host, port):
+            yield self._guarded
+        elif guard.trust_proxy and guard.proxies.for_request(url.scheme, host, port):
+            yield self._unchecked
+        else:  # aiohttp would give the proxy the name, and not the address that was checked.
+            relay = Proxy(guard)
+            async with (
+                relay.listening() as address,
+                _session(ProxyConnector(Proxies({"all_proxy": address}))) as session,
+            ):
+                try:
+                    yield session
+                except aiohttp.ClientConnectorError:
+                    if relay.refusals:
+                        raise WebError(" ".join(relay.refusals)) from None
+                    raise
+
+
+async def _once(
+    session: aiohttp.ClientSession,
+    method: str,
+    url: URL,
+    headers: Mapping[str, str] | None,
+    body: bytes | None,
+    limit: int,
+) -> Response:
+    async with session.request(
+        method, url, headers=headers, data=body, allow_redirects=False
+    ) as answer:
+        data = bytearray()
+        async for chunk in answer.content.iter_chunked(2**16):
+            data += chunk
+            if len(data) > limit:
+                raise WebError(f"The answer from {url.host} is larger than {limit:,} bytes.")
+        return Response(
+            str(url),
+            answer.status,
+            answer.headers,
+            answer.content_type,
+            answer.charset,
+            bytes(data),
+        )
 
 
 def parse_url(url: str, base: URL | None = None) -> URL:
@@ -189,7 +183,7 @@ def _same_site(first: URL, then: URL) -> bool:
 
 
 def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
-    # No cookies, since people share the client; no proxy, which would resolve names unchecked.
+    # No cookies, since people share the client.
     return aiohttp.ClientSession(
         connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),

@@ -13,14 +13,17 @@ from agent_core.documents.receiving import receive
 from agent_core.sandboxes.desk import LARGEST_FILE
 from agent_core.sandboxes.text import is_binary
 from agent_core.turn import Turn
-from agent_core.web.client import Response, WebClient, WebError
+from agent_core.web.client import Response, WebClient
+from agent_core.web.guard import WebError
 
 _PAGE_BYTES = 10 * 2**20
 
 
 async def extract(turn: Turn, url: str, whole: bool, asked: set[str]) -> str:
     client = turn.core.shared(WebClient)
-    response = (await client.fetch(url, limit=LARGEST_FILE, asked=asked)).checked()
+    response = (
+        await client.fetch(url, limit=LARGEST_FILE, scope=turn.scopes.own, asked=asked)
+    ).checked()
     moved = f"[It is now at {response.url}]\n" * (URL(response.url) != URL(url))
     name, data = _name_of(response), response.body
     if await asyncio.to_thread(_is_document, response, name):

@@ -9,18 +9,25 @@ import ipaddress
 from asyncio import StreamReader, StreamWriter
 from collections.abc import AsyncIterator
 
-from agent_core.web.client import Guard, WebError
+from agent_core.web.guard import CONNECT_SECONDS, Guard, Hosts, WebError
 
 _CONNECT = b"\x05\x01\x00"
 _NAME, _IPV4 = 3, 1
-_CONNECT_SECONDS = 10
 
 
 class Proxy:
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
         self._connections: set[asyncio.Task[None]] = set()
+        self._private = Hosts()
+        self._to_private: set[StreamWriter] = set()
         self.refusals: set[str] = set()
+
+    def open_to(self, private: Hosts) -> None:
+        """In place of those that were open, whose connections end."""
+        self._private = private
+        while self._to_private:
+            self._to_private.pop().close()
 
     @contextlib.asynccontextmanager
     async def listening(self) -> AsyncIterator[str]:
@@ -35,14 +42,17 @@ class Proxy:
 
     def _accept(self, reader: StreamReader, writer: StreamWriter) -> None:
         self._connections.add(task := asyncio.create_task(self._serve(reader, writer)))
+        task.add_done_callback(lambda _: self._to_private.discard(writer))
         task.add_done_callback(self._connections.discard)
 
     async def _serve(self, reader: StreamReader, writer: StreamWriter) -> None:
         # Whatever breaks a connection, the browser sees it closed and reports that.
         with contextlib.closing(writer), contextlib.suppress(OSError, EOFError, ValueError):
-            host, port = await asyncio.wait_for(_asked_for(reader, writer), _CONNECT_SECONDS)
+            host, port = await asyncio.wait_for(_asked_for(reader, writer), CONNECT_SECONDS)
+            if allowed := self._private.has(host, port):
+                self._to_private.add(writer)
             try:
-                answers, onward = await self._connect(host, port)
+                answers, onward = await self._guard.connect(host, port, allowed=allowed)
             except WebError as error:
                 if len(self.refusals) < 5:
                     self.refusals.add(str(error))
@@ -50,13 +60,6 @@ class Proxy:
             with contextlib.closing(onward):
                 writer.write(bytes([5, 0, 0, _IPV4]) + bytes(6))
                 await asyncio.gather(_pipe(reader, onward), _pipe(answers, writer))
-
-    async def _connect(self, host: str, port: int) -> tuple[StreamReader, StreamWriter]:
-        for found in await self._guard.resolve(host, port):
-            with contextlib.suppress(OSError):
-                async with asyncio.timeout(_CONNECT_SECONDS):
-                    return await asyncio.open_connection(found["host"], port)
-        raise ConnectionRefusedError(host)
 
 
 async def _asked_for(reader: StreamReader, writer: StreamWriter) -> tuple[str, int]:

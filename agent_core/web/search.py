@@ -9,10 +9,11 @@ from urllib.parse import urlencode
 
 from agent_core.child import children_of
 from agent_core.core import Core
-from agent_core.web.client import WebClient, WebError
+from agent_core.web.client import WebClient
+from agent_core.web.guard import WebError
 from agent_core.web.proxy import Proxy
 from agent_core.web.settings import SearchSettings
-from config.errors import SetupError
+from config.errors import KeryxError, SetupError
 
 Hit = dict[str, Any]
 _NEEDS = {"searxng": "searxng_url", "brave": "brave_api_key", "tavily": "tavily_api_key"}
@@ -66,16 +67,23 @@ class _Search:
 
     async def keyless(self) -> Any:
         """ddgs needs its own client, which poses as a browser, so a proxy applies our rules."""
-        proxy = Proxy(self.core.shared(WebClient).guard)
+        client = self.core.shared(WebClient)
+        proxy = Proxy(client.guard)
+        proxy.open_to(client.private_hosts(None))
         async with proxy.listening() as address:
-            return await children_of(self.core).call(
-                "web.keyless:search",
-                query=self.query,
-                count=self.count,
-                period=self.period,
-                engines=self.settings.keyless_engines,
-                proxy=address,
-            )
+            try:
+                return await children_of(self.core).call(
+                    "web.keyless:search",
+                    query=self.query,
+                    count=self.count,
+                    period=self.period,
+                    engines=self.settings.keyless_engines,
+                    proxy=address,
+                )
+            except KeryxError as error:
+                if proxy.refusals:
+                    raise WebError(min(proxy.refusals)) from error
+                raise
 
     def _key(self, provider: str) -> str:
         return str(getattr(self.settings, _NEEDS[provider]).get_secret_value())

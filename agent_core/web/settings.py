@@ -13,7 +13,11 @@ class WebSettings(Section):
     model_config = SettingsConfigDict(env_prefix="KERYX_WEB_")
 
     allow_hosts: Names = Field(
-        (), description="Private hosts that web tools may reach, as `host` or `host:port`."
+        (), description="Private hosts that the owner's chats may reach, as `host` or `host:port`."
+    )
+    shared_hosts: Names = Field((), description="Those that members and rooms may reach too.")
+    trust_proxy: bool = Field(
+        False, description="The proxy resolves names, and keeps private addresses out by itself."
     )
     credentials: dict[str, str] = Field(
         {}, description="For a host, the variable whose value is the owner's bearer token there."

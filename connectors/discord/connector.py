@@ -15,6 +15,7 @@ import discord.http
 import yarl
 
 from config.errors import SetupError
+from config.proxy_connector import ProxyConnector
 from config.settings import Config
 from connectors.abilities import Posted, numeric_id
 from connectors.bookmark import Bookmark
@@ -157,6 +158,7 @@ class Discord:
                     intents=discord.Intents(guilds=True),
                     allowed_mentions=discord.AllowedMentions.none(),
                     max_ratelimit_timeout=30,
+                    connector=ProxyConnector(limit=0),
                 )
                 async with contextlib.AsyncExitStack() as unless_it_works:
                     unless_it_works.push_async_callback(client.close)

@@ -9,6 +9,7 @@ from functools import partial
 import discord
 import structlog
 
+from config.proxy_connector import ProxyConnector
 from connectors.bookmark import Bookmark
 from connectors.contract import Inbox
 from connectors.discord import DiscordSettings
@@ -29,7 +30,12 @@ class Listener(discord.Client):
         bookmark: Bookmark,
         identifying: Callable[[], None],
     ) -> None:
-        super().__init__(intents=_INTENTS, max_messages=None, enable_debug_events=True)
+        super().__init__(
+            intents=_INTENTS,
+            max_messages=None,
+            enable_debug_events=True,
+            connector=ProxyConnector(limit=0),
+        )
         self._settings, self._me, self._inbox = settings, me, inbox
         self._bookmark, self._identifying = bookmark, identifying
         self._addresses: dict[int, Address] = {}

@@ -16,7 +16,7 @@ from config.settings import Config
 from connectors.contract import RetryLater, Uncertain, Undeliverable
 from connectors.email import AccountSettings
 from connectors.email.reading import ADDRESS
-from connectors.network import TIMEOUT
+from connectors.network import new_session
 
 _MARGIN_SECONDS = 120
 _IMAP_SECONDS = 60
@@ -157,7 +157,7 @@ class MailAccount:
             form["client_secret"] = settings.oauth_client_secret.get_secret_value()
         try:
             async with (
-                aiohttp.ClientSession(timeout=TIMEOUT) as session,
+                new_session() as session,
                 session.post(str(settings.oauth_token_url), data=form) as response,
             ):
                 if response.status in (400, 401):

@@ -12,7 +12,7 @@ from connectors.contract import Capabilities, Inbox, Part, Undeliverable
 from connectors.envelope import Address, Attachment, Envelope, Sender, Text
 from connectors.files import bytes_of, check_size
 from connectors.markup import as_plain, plain_bytes
-from connectors.network import TIMEOUT, fetch_file, reaching, sending
+from connectors.network import fetch_file, new_session, reaching, sending
 from connectors.ntfy import TOPIC, NtfySettings
 from connectors.odd_events import skipping_odd
 from connectors.rest import Api, Json
@@ -91,7 +91,7 @@ class Ntfy:
         probes = [("GET", f"{topic}/auth") for topic in {self._topic, self._answers}]
         probes.append(("POST", f"{self._topic}?priority=none"))  # Invalid: it publishes nothing.
         with reaching("ntfy"):
-            async with aiohttp.ClientSession(timeout=TIMEOUT) as nobody:
+            async with new_session() as nobody:
                 for method, path in probes:
                     async with nobody.request(method, f"{self._api.base}/{path}") as response:
                         if response.status == 429 or response.status >= 500:

@@ -29,7 +29,7 @@ from connectors.envelope import Address, Attachment
 from connectors.files import check_size
 from connectors.ids import tidy_number
 from connectors.markup import Style, plain_bytes, with_links_spelled_out
-from connectors.network import TIMEOUT, reaching, sending
+from connectors.network import new_session, reaching, sending
 from connectors.odd_events import skipping_odd
 from connectors.rest import Json
 from connectors.signal import SignalSettings
@@ -66,7 +66,7 @@ class Signal:
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(timeout=TIMEOUT)
+        return new_session()
 
     def capabilities(self, address: Address) -> Capabilities:
         return self._capabilities

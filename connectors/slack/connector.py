@@ -16,7 +16,7 @@ from connectors.contract import Capabilities, Inbox, Part, Rate, Undeliverable
 from connectors.envelope import Address, Attachment
 from connectors.files import bytes_of, check_size
 from connectors.markup import RichText
-from connectors.network import TIMEOUT, fetch_file, reaching, sending
+from connectors.network import fetch_file, new_session, reaching, sending
 from connectors.rest import Json
 from connectors.slack import SlackSettings
 from connectors.slack.api import TOKEN_FIXES, calling
@@ -69,7 +69,7 @@ class Slack:
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(timeout=TIMEOUT)
+        return new_session()
 
     @cached_property
     def _web(self) -> AsyncWebClient:

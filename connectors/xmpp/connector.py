@@ -2,26 +2,24 @@
 
 import asyncio
 import html
-import io
 import re
 
 import structlog
 from slixmpp import JID, InvalidJID, Message
-from slixmpp.plugins.xep_0363.http_upload import FileUploadError
 from yarl import URL
 
 from config.errors import SetupError
 from config.settings import Config
 from connectors.bookmark import Bookmark
-from connectors.contract import Capabilities, File, Inbox, Part, Rate, RetryLater, Undeliverable
+from connectors.contract import Capabilities, Inbox, Part, Rate, RetryLater, Undeliverable
 from connectors.envelope import Address, Attachment
-from connectors.files import bytes_of
 from connectors.markup import utf8_length
-from connectors.network import fetch_file, reaching, sending
+from connectors.network import fetch_file, sending
 from connectors.odd_events import skipping_odd
 from connectors.xmpp import XmppSettings
-from connectors.xmpp.session import ANSWER_SECONDS, Session
+from connectors.xmpp.session import Session
 from connectors.xmpp.stanzas import Received, to_body, to_envelope
+from connectors.xmpp.uploads import origin_of_uploads, upload
 
 log = structlog.get_logger()
 _IDLE_SECONDS = 60
@@ -44,6 +42,7 @@ class Xmpp:
             raise SetupError("XMPP_JID is not an address.", fix="Write it as keryx@example.org.")
         self.instance = JID(self._settings.jid).bare
         self._session: Session | None = None
+        self._uploads: URL | None = None
         self._opening = asyncio.Lock()
 
     def capabilities(self, address: Address) -> Capabilities:
@@ -74,7 +73,7 @@ class Xmpp:
         message = await self._message(session, address)
         message["id"], message["body"] = part.key, to_body(part.text)
         for file in part.files:
-            message["body"] = message["oob"]["url"] = await _upload(session, file)
+            message["body"] = message["oob"]["url"] = await upload(session, file)
         message["chat_state"] = "active"
         message.send()
         await session.round_trip()
@@ -87,8 +86,10 @@ class Xmpp:
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         """A sender may name any address, so only our own server's uploads are fetched."""
-        host, domain = URL(attachment.ref).host, JID(self.instance).domain
-        if host != self._settings.host and not f".{host}".endswith(f".{domain}"):
+        with sending():
+            self._uploads = self._uploads or await origin_of_uploads(await self._connected())
+        url, ours, domain = URL(attachment.ref), self._uploads, JID(self.instance).domain
+        if (url.scheme, url.host, url.port) != (ours.scheme, ours.host, ours.port):
             raise Undeliverable(f"It is not stored on {domain}.", fix="Send its link as text.")
         return await fetch_file("The XMPP server", attachment.ref, limit)
 
@@ -153,15 +154,3 @@ class Xmpp:
             elif envelope := to_envelope(received, self._settings, self.instance):
                 await inbox.accept(envelope)
                 bookmark.move(received.at)
-
-
-async def _upload(session: Session, file: File) -> str:
-    data = io.BytesIO(await bytes_of(file))
-    try:
-        with session.asking(), reaching("The XMPP server"):
-            url = await session.plugins["xep_0363"].upload_file(
-                file.name, content_type=file.media_type, input_file=data, timeout=ANSWER_SECONDS
-            )
-    except FileUploadError as error:
-        raise Undeliverable(f"The XMPP server takes no such file ({error!r}).") from error
-    return str(url)

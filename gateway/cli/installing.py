@@ -12,6 +12,7 @@ from config.errors import KeryxError, SetupError
 from config.general import General
 from config.home import Home
 from config.plugins import check_settings
+from config.proxies import given_environ
 from config.settings import Config
 from gateway.cli.output import insist
 from gateway.cli.settings import only_in_the_environment
@@ -29,7 +30,7 @@ _NO_MANAGER = (
 
 
 async def install(target: Target, *, ask: bool, only_print: bool = False) -> None:
-    service, config = await service_to_install(target), Config(target.home, os.environ)
+    service, config = await service_to_install(target), Config(target.home, given_environ())
     drain = config.read(General).drain_seconds
     text = service.text(drain) if isinstance(service, Launchd) else user_unit(target, drain)
     if only_print:

@@ -10,6 +10,7 @@ import sys
 from config.errors import SetupError
 from config.home import DEFAULT_PROFILE, Home
 from config.logs import start_logging
+from config.proxies import export_proxies, given_environ
 from config.settings import Config
 
 _MAY_MAKE_A_PROFILE = ("setup", "restore", "migrate", "claw")
@@ -31,7 +32,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def load(args: argparse.Namespace, home: Home) -> Config:
-    config = Config(home, os.environ, {"model": args.model})
+    config = Config(home, given_environ(), {"model": args.model})
+    if args.command != "config":  # That one must run to mend a malformed proxy.
+        export_proxies(config)
     home.create()
     start_logging(config, console=logging.WARNING)
     return config

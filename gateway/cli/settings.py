@@ -10,6 +10,7 @@ from config.catalog import VARIABLE, Catalog, Setting
 from config.errors import KeryxError
 from config.home import Home
 from config.plugins import Plugins
+from config.proxies import proxy_variables
 from config.settings import Config
 from gateway.control import daemon_status
 
@@ -57,7 +58,13 @@ def only_in_the_environment(config: Config) -> dict[str, str]:
     differing = [s.variable for s in settings if s.value(config) != s.value(saved)]
     used = _PROVIDER_VARIABLES + _REFERENCE.findall(json.dumps(config.toml, default=str))
     loose = [name for name in used if config.variable(name) != saved.variable(name)]
-    return {
+    kept = proxy_variables(saved)
+    proxies = {
+        name if name in saved.dotenv else name.upper(): value
+        for name, value in proxy_variables(config).items()
+        if name.islower() and value != kept.get(name)
+    }
+    return proxies | {
         name: config.environ[name]
         for name in differing + loose
         if config.environ.get(name) and name not in _EVERY_SERVICE_HAS

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import os
 import subprocess
 from dataclasses import dataclass
 
 from config.errors import KeryxError
 from config.locks import is_held
+from config.proxies import given_environ
 from gateway.control import DaemonDown, ask_daemon, daemon_status
 from gateway.service.contract import Target
 from gateway.service.waiting import START_SECONDS, STOP_SECONDS, comes_true
@@ -71,7 +71,7 @@ class Detached:
             return subprocess.Popen(
                 self.target.command("gateway", "run", "--quiet"),
                 cwd=home.root,
-                env={**os.environ, "KERYX_HOME": str(self.target.base.root)},
+                env={**given_environ(), "KERYX_HOME": str(self.target.base.root)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

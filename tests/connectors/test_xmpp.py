@@ -181,9 +181,10 @@ async def test_a_bounce_is_reported_and_a_foreign_file_is_not_fetched(chat):
     db = chat.world.gateway.db
 
     assert "bounced" in await until(lambda: db.value("SELECT error FROM outbox"))
-    link = chat.model.url.replace("127.0.0.1", "localhost")
-    with pytest.raises(Undeliverable, match="not stored on"):
-        await chat.connector.download(Attachment(link, "document"), 99)
+    # The second is another service on the XMPP server's own machine.
+    for link in (chat.model.url.replace("127.0.0.1", "localhost"), chat.model.url):
+        with pytest.raises(Undeliverable, match="not stored on"):
+            await chat.connector.download(Attachment(link, "document"), 99)
 
 
 async def test_an_unknown_certificate_is_refused_and_a_dropped_session_is_renewed(chat):

@@ -12,6 +12,7 @@ from tests.agent_core.web.test_client import Names
 from tests.documents.files import pdf
 from tests.fakes.pages import Pages
 from tests.fakes.server import until
+from tests.fakes.socks import FakeSocks
 from tests.needs import need_program
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(300), pytest.mark.xdist_group("chromium")]
@@ -30,7 +31,7 @@ async def world(idle_world, pages):
     (program := idle_world.root / "chromium").write_text(f"#!/bin/sh\n{uncapped}\n{flagged}\n")
     program.chmod(0o755)
     idle_world.environ["KERYX_BROWSER_EXECUTABLE"] = str(program)
-    idle_world.environ["KERYX_WEB_ALLOW_HOSTS"] = pages.host
+    idle_world.environ["KERYX_WEB_SHARED_HOSTS"] = pages.host
     return await idle_world.start()
 
 
@@ -110,6 +111,39 @@ async def test_nothing_in_a_page_reaches_a_private_address(world, call, pages):
     assert private.requests == []
     (file := world.root / "diary.txt").write_text("Private")
     assert "not a plain web address" in await call("browser_navigate", url=file.as_uri())
+
+
+async def test_an_allowed_host_is_closed_to_members_and_to_outside_pages(
+    world, call, pages, monkeypatch
+):
+    async with Pages() as wiki, Pages() as outside:
+        world.environ["KERYX_WEB_ALLOW_HOSTS"] = wiki.host
+        await world.restart()
+        shared = world.gateway.core.shared(WebClient).guard
+        monkeypatch.setattr(shared, "resolve", Names().resolve)  # So every name counts as public.
+        outside.serve("/", f'Outside<script>fetch("{wiki.url}/wipe", {{method: "POST"}})</script>')
+        link = outside.url.replace("127.0.0.1", "outside.test")
+        home = wiki.serve("/", f'<a href="{link}">Away</a>')
+        assert "private address" in await use(world, world.ada, "browser_navigate", url=home)
+        assert wiki.requests == []
+
+        away = ref(await call("browser_navigate", url=home), "Away")
+        assert "private address" in await call("browser_click", ref=away)
+        await world.owner.dm("/new")
+        assert "Away" in await call("browser_navigate", url=home, new_tab=True)
+
+    assert "/" in [request.path for request in outside.requests]
+    assert "/wipe" not in [request.path for request in wiki.requests]
+
+
+async def test_the_browser_goes_through_the_proxy(world, call, pages):
+    async with FakeSocks() as socks:
+        world.environ |= {"ALL_PROXY": socks.url, "KERYX_WEB_TRUST_PROXY": "true"}
+        await world.restart()
+        url = pages.serve("/", "Far away").replace("127.0.0.1", "far.test")
+        assert "Far away" in await call("browser_navigate", url=url)
+
+    assert set(socks.hosts) == {"far.test"}
 
 
 async def test_a_large_download_and_a_page_that_hangs_are_ended(world, call, pages, monkeypatch):

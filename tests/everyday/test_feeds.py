@@ -14,7 +14,7 @@ def rss(*numbers):
 async def test_each_entry_is_new_once_for_each_person(idle_world, call, pages):
     url = pages.serve("/private-key", rss(*range(1, 13)))
     idle_world.environ["KERYX_FEEDS_URLS"] = f"{url},{pages.serve('/page', '<p>Hello')}"
-    idle_world.environ["KERYX_WEB_ALLOW_HOSTS"] = pages.host
+    idle_world.environ["KERYX_WEB_SHARED_HOSTS"] = pages.host
     world = await idle_world.start()
     first = await call("feeds")
     assert first.startswith("# News\n- Story 12 · 2026-03-12 09:00 UTC\n  https://example.org/12")

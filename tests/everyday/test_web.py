@@ -64,7 +64,7 @@ async def test_searxngs_limiter_is_named_and_a_result_with_no_address_left_out(b
 async def test_with_no_key(begin, call, pages, monkeypatch, no_children):
     html = f'<div class="body"><h2>{HIT["title"]}</h2><a href="{HIT["url"]}">Twice a day.</a></div>'
     monkeypatch.setattr(Duckduckgo, "search_url", pages.serve("/html", html))
-    await begin(KEYLESS_ENGINES="duckduckgo")
+    await begin(KEYLESS_ENGINES="duckduckgo", KERYX_WEB_SHARED_HOSTS=pages.host)
     assert await call("web_search", query=QUERY) == LISTED
     pages.serve("/html", status=202)
     assert "or refused to answer" in await call("web_search", query=QUERY)
@@ -72,7 +72,7 @@ async def test_with_no_key(begin, call, pages, monkeypatch, no_children):
         for host in ("127.0.0.1", "localhost"):
             there = private.serve("/", html).replace("127.0.0.1", host)
             pages.serve("/html", status=302, Location=there)
-            assert "or refused to answer" in await call("web_search", query=QUERY)
+            assert "is a private address" in await call("web_search", query=QUERY)
     assert not private.requests
 
 

@@ -92,7 +92,7 @@ async def test_with_no_model_that_sees_the_person_is_told_how_to_get_one(begin):
 
 
 async def test_vision_analyze_shows_a_file_or_an_allowed_address_and_no_more(begin, media):
-    world = await begin(KERYX_WEB_ALLOW_HOSTS=media.url.removeprefix("http://"))
+    world = await begin(KERYX_WEB_SHARED_HOSTS=media.url.removeprefix("http://"))
     (world.root / "shot.png").write_bytes(PNG)
     look = calls("vision_analyze", image=str(world.root / "shot.png"))
     world.model.script(look, says("A dot."))

@@ -12,6 +12,7 @@ from config.errors import KeryxError
 from config.home import Home
 from config.logs import start_logging
 from config.plugins import check_settings, lazy
+from config.proxies import given_environ
 from config.settings import Config
 from config.version import VERSION
 from gateway.cli.numbers import seconds
@@ -86,7 +87,7 @@ async def _run(args: argparse.Namespace, home: Home) -> int | None:
     except Restart:
         if os.environ.get("NOTIFY_SOCKET"):
             return _RESTART_CODE
-        environ = {**os.environ, "KERYX_PROFILE": _target(home).profile}
+        environ = {**given_environ(), "KERYX_PROFILE": _target(home).profile}
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environ)
     except KeryxError as error:
         start_logging(config, console=None)  # It reaches stderr as any command's error does.

@@ -18,6 +18,7 @@ from config.catalog import Setting
 from config.editing import save_settings, save_variables
 from config.errors import KeryxError, SetupError
 from config.general import General
+from config.proxy_connector import ProxyConnector
 from config.settings import Config
 from gateway.cli.terminal.one_turn import Commentary
 from gateway.cli.terminal.wording import one_line
@@ -185,7 +186,9 @@ async def _wants_a_key(url: str) -> bool:
         return True
     try:
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_PROBE_SECONDS)) as session,
+            aiohttp.ClientSession(
+                connector=ProxyConnector(), timeout=aiohttp.ClientTimeout(_PROBE_SECONDS)
+            ) as session,
             session.get(f"{url}/models") as response,
         ):
             return not response.ok

@@ -6,7 +6,8 @@ import pytest
 from aiohttp import web
 from aiohttp.abc import AbstractResolver
 
-from agent_core.web.client import WebClient, WebError, is_public
+from agent_core.web.client import WebClient
+from agent_core.web.guard import WebError, is_public
 from tests.fakes.model import calls, says
 from tests.fakes.server import FakeServer
 
@@ -51,7 +52,7 @@ async def site():
 
 @pytest.fixture
 async def client(idle_world, site):
-    idle_world.environ["KERYX_WEB_ALLOW_HOSTS"] = f"allowed.test:{site.port},other.test"
+    idle_world.environ["KERYX_WEB_SHARED_HOSTS"] = f"allowed.test:{site.port},other.test"
     await idle_world.start()
     client = idle_world.gateway.core.shared(WebClient)
     client.guard.resolver = Names()

@@ -35,7 +35,7 @@ async def test_the_weekday_briefing(idle_world, jobs):
             "SLACK_ALLOWED_GROUPS": CHANNEL,
             "SLACK_HOME_CHANNEL": CHANNEL,
             "KERYX_TIMEZONE": "Europe/Athens",
-            "KERYX_WEB_ALLOW_HOSTS": github.url.removeprefix("http://"),
+            "KERYX_WEB_SHARED_HOSTS": github.url.removeprefix("http://"),
         }
         jobs.set_clock("2027-01-07T12:00:00+02:00")
         await world.start()
