@@ -101,7 +101,12 @@ class Chromium:
                     args=_NOTHING_BUT_THE_PROXY,
                     chromium_sandbox=settings.sandbox and os.geteuid() != 0,
                     downloads_path=folder,
-                    env={**without_secrets(config)},
+                    # With a proxy of its own, its background traffic would pass no check.
+                    env={
+                        name: value
+                        for name, value in without_secrets(config).items()
+                        if not name.lower().endswith("_proxy")
+                    },
                 )
             except Error as error:
                 raise SetupError(

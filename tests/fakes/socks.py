@@ -28,7 +28,11 @@ class FakeSocks:
     async def _serve(self, reader, writer):
         read = reader.readexactly
         with contextlib.closing(writer):
-            await read((await read(2))[1])
+            version, methods = await read(2)
+            if version != 5:
+                self.hosts.append("(not SOCKS)")
+                return
+            await read(methods)
             writer.write(b"\5\0")
             if (await read(4))[3] == 3:
                 self.hosts.append((await read((await read(1))[0])).decode())
