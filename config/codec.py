@@ -1,6 +1,7 @@
 """Frozen dataclasses to JSON and back."""
 
 import functools
+import json
 from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
@@ -26,6 +27,22 @@ def encode(value: object) -> str:
 
 def decode(kind: type[T], text: str | bytes) -> T:
     return cast(T, _adapter(cast(Any, kind)).validate_json(text))
+
+
+def strings_in(value: object) -> list[str]:
+    """Every text in a stored value, JSON within JSON too."""
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return [text for item in value for text in strings_in(item)]
+    if isinstance(value, bytes):
+        return [value.decode(errors="ignore")]
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        try:
+            return [value, *strings_in(json.loads(value, strict=False))]
+        except (ValueError, RecursionError):
+            return [value]
+    return [str(value)]
 
 
 def _mended(value: object) -> object:

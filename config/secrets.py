@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from config.passwords import mask_passwords
+
 MASK = "[secret]"
 SECRET_NAME = re.compile(r"(^|_)(TOKEN|KEY|SECRET|PASSWORD|PASSPHRASE)$", re.IGNORECASE)
 _SHORTEST = 8  # Masking anything shorter would shred ordinary text.
@@ -45,3 +47,7 @@ class Secrets:
     def mask(self, text: str) -> str:
         """Hide those, and anything else shaped like a key."""
         return SECRET_SHAPES.sub(MASK, self.mask_known(text))
+
+    def mask_for_export(self, text: str) -> str:
+        """For what leaves the machine: passwords too, though that also takes some other words."""
+        return mask_passwords(self.mask(text), MASK)

@@ -133,9 +133,11 @@ class Notebook:
             await self._report(tx, scope, path, error, path.name)
             return None
         items, refused = [], []
+        # A note that is stored stays, even if it would be refused today.
+        stored = {note.text for note in await _shown(tx, scope, _stamp(text))}
         for item in parse(text):
             try:
-                items.append(notes.checked(item))
+                items.append(item if item in stored else notes.checked(item))
             except KeryxError as error:
                 refused.append(item)
                 await self._report(tx, scope, path, error, f"{item[:8]}…")

@@ -1,7 +1,6 @@
 """Notes: as many as a person likes, each with its revisions. The freshest few are pinned."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from enum import StrEnum
@@ -10,6 +9,7 @@ from pathlib import Path
 from config.clock import Clock
 from config.errors import KeryxError
 from config.files import well_formed
+from config.passwords import random_passwords
 from config.secrets import Secrets
 from memory.database import Reader, Row, Transaction
 from memory.injection import hold, scan
@@ -19,11 +19,6 @@ CORE_CHARACTERS = 2200
 NOTE_CHARACTERS = 4000
 _CORE_CANDIDATES = 300
 _LARGEST_ID = 2**63 - 1
-_CREDENTIAL = re.compile(
-    r"\b(password|passphrase|passcode|api[ _-]?key|(secret|access|auth)[ _-]?(key|token))"
-    r"(\s+for\s+\S+)?(\s+is\s+|\s*[:=]\s*)(?=\S*\d)\S{6,}",
-    re.IGNORECASE,
-)
 
 
 class Target(StrEnum):
@@ -192,7 +187,7 @@ class Notes:
                 f"A note holds up to {NOTE_CHARACTERS:,} characters, and this has {len(text):,}.",
                 fix="Split it into several.",
             )
-        if self._secrets.mask(text) != text or _CREDENTIAL.search(text):
+        if self._secrets.mask(text) != text or random_passwords(text):
             raise KeryxError(
                 "That looks like a password or a key, which notes never hold.",
                 fix="Keep it in a password manager or in Keryx's .env, and note where it is.",
@@ -245,3 +240,8 @@ async def repin(tx: Transaction, scope: str, target: str, project: str | None) -
         "UPDATE notes SET pinned = 1 WHERE id IN (SELECT value FROM json_each(?)) AND NOT pinned",
         core,
     )
+
+
+async def note_texts(db: Reader) -> list[str]:
+    """Everyone's, past ones too."""
+    return [text for (text,) in await db.all("SELECT DISTINCT text FROM note_revisions")]

@@ -5,12 +5,6 @@ from collections.abc import Iterable
 
 from memory.database import Reader
 
-CREDENTIAL = (
-    r"(?i:(?<=password)|(?<=secret)|(?<=token)|(?<=api.key)|(?<=apikey))"
-    r"([\"']?(?:\s?[:=]\s?| is )[\"']?)(?=[^\s\"']{0,99}\d)[^\s\"'(),;]{8,}"
-)
-"""Its one group stands between the label and the value."""
-
 _DETAILS = {
     "an email address": r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@(?!example\.)[A-Za-z0-9][\w-]{0,62}"
     r"(?:\.[\w-]{1,63}){0,5}\.[A-Za-z]{2,}",

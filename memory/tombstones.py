@@ -5,7 +5,6 @@ since a restore often follows the loss of the database.
 """
 
 import hashlib
-import json
 import secrets
 import time
 import unicodedata
@@ -101,22 +100,6 @@ def recover(tombstones: Sequence[Tombstone], texts: Iterable[str]) -> dict[Diges
                 if _hash(words := data[at : at + digest.size], salt) == digest.sha256:
                     found[digest] = words.decode()
     return found
-
-
-def strings_in(value: object) -> Iterable[str]:
-    """Every text in a stored value, JSON within JSON too."""
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list):
-        return [text for item in value for text in strings_in(item)]
-    if isinstance(value, bytes):
-        return [value.decode(errors="ignore")]
-    if isinstance(value, str) and value.startswith(("{", "[")):
-        try:
-            return [value, *strings_in(json.loads(value, strict=False))]
-        except (ValueError, RecursionError):
-            return [value]
-    return [str(value)]
 
 
 def _plain(text: str) -> bytes:

@@ -99,7 +99,7 @@ class ExternalMemory(Hook):
             return ()
         try:
             async with asyncio.timeout(core.config.read(MemorySettings).provider_seconds):
-                query = core.config.secrets.mask(message.own_words)
+                query = core.config.secrets.mask_for_export(message.own_words)
                 text = await (await self._provider()).prefetch(turn.scopes.own, query)
         except Exception as error:
             self._failed("recall", error)
@@ -127,7 +127,7 @@ class ExternalMemory(Hook):
         if len(self._syncs) >= _SYNCS_UNDER_WAY:
             self._failed("sync", TimeoutError())
         elif said:
-            mask = self._core.config.secrets.mask
+            mask = self._core.config.secrets.mask_for_export
             exchange = Exchange(
                 turn.scopes.own, turn.journal.conversation, mask(said), mask(answer)
             )

@@ -6,12 +6,15 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable, Itera
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from agent_core.research.formats import Json, Trajectory
+from agent_core.research.formats import Json, Trajectory, messages_of
 from agent_core.research.history import PastTurn, conversations, turns_of
+from config.codec import strings_in
+from config.passwords import random_passwords
 from config.secrets import MASK, Secrets
 from memory.database import Reader
 from memory.entries import Outcome
-from memory.personal import CREDENTIAL, personal_patterns
+from memory.notes import note_texts
+from memory.personal import personal_patterns
 
 PREFERENCES = "preferences"
 _LONGEST_RUN = 200
@@ -41,17 +44,35 @@ class Filters:
         return passes and self.since <= task.at < self.until and not turn.forgotten
 
 
-def cleaner(secrets: Secrets, names: Iterable[str] | None = None) -> Cleaner:
+def cleaner(
+    secrets: Secrets, names: Iterable[str] | None = None, passwords: Collection[str] = ()
+) -> Cleaner:
     """Removes secrets and, given the names of the people here, personal details."""
     patterns = {} if names is None else personal_patterns(names)
+    known = re.compile("|".join(map(re.escape, sorted(passwords, key=len, reverse=True))) or "(?!)")
 
     def clean(text: str) -> str:
-        text = re.sub(CREDENTIAL, rf"\1{MASK}", secrets.mask(text))
+        text = known.sub(MASK, secrets.mask_for_export(text))
         for what, pattern in patterns.items():
             text = re.sub(pattern, f"[{what}]", text)
         return text
 
     return clean
+
+
+async def passwords_in(db: Reader) -> set[str]:
+    """Said to be one in a note or in any turn, since another turn may use it with no label."""
+    found = random_passwords("\n\n".join(await note_texts(db)))
+    async for conversation in conversations(db, 0):
+        asked = ""
+        async for turn in turns_of(db, conversation):
+            messages = messages_of([*turn.records, *turn.rejected], context=False)
+            for text in filter(None, (message["content"] for message in messages)):
+                found |= random_passwords(f"{asked[-200:]}\n{text}")  # It may answer a question.
+                asked = text
+            for call in (call for message in messages for call in message.get("tool_calls", ())):
+                found |= random_passwords("\n".join(strings_in(call["function"]["arguments"])))
+    return found
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from config.files import decode_text, encoding_of
+from config.passwords import find_passwords
 from config.secrets import SECRET_SHAPES
 from memory.injection import scan
-from memory.personal import CREDENTIAL, personal_patterns
+from memory.personal import personal_patterns
 from memory.skills.format import Package
 
+_SAMPLES = ("example", "sample", "template")
 _RISKS = {
     "runs what it downloads": r"\b(curl|wget)\b[^\n|]{0,300}\|\s*(sudo\s+)?(\w{0,2}sh|python3?)\b",
     "runs encoded commands": r"base64\s+(-d|--decode)[^\n|]{0,200}\|\s*\w{0,2}sh\b",
@@ -30,22 +33,35 @@ def cautions(package: Package) -> list[str]:
 
 def private_details(package: Package, names: Iterable[str]) -> list[str]:
     """By file and line, without repeating them. `names` are those of the people known here."""
-    keys = {
-        "a password or key": CREDENTIAL,
-        "something shaped like a key": f"(?x:{SECRET_SHAPES.pattern}\n)",
-    }
-    return list(_found(package, keys | personal_patterns(names)))
+    passwords = [
+        f"{path}, line {_line(text, found[0][0])}: a password or key"
+        for path, text in _texts(package)
+        if (found := find_passwords(text))
+    ]
+    settings = [f"{path}: a file of secrets" for path in package.files if is_dotenv(path)]
+    keys = {"something shaped like a key": f"(?x:{SECRET_SHAPES.pattern}\n)"}
+    return [*passwords, *settings, *_found(package, keys | personal_patterns(names))]
+
+
+def is_dotenv(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name == ".env" or (name.startswith(".env.") and not name.endswith(_SAMPLES))
+
+
+def _line(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
 
 
 def _found(package: Package, patterns: dict[str, str]) -> Iterator[str]:
     for path, text in _texts(package):
         for what, pattern in patterns.items():
             if found := re.search(pattern, text):
-                line = text.count("\n", 0, found.start()) + 1
-                yield f"{path}, line {line}: {what}"
+                yield f"{path}, line {_line(text, found.start())}: {what}"
 
 
 def _texts(package: Package) -> Iterator[tuple[str, str]]:
     for path, data in package.everything.items():
         if path not in package.files or b"\0" not in data:
             yield path, data.decode(errors="replace")
+        elif encoding_of(data) in ("utf-16", "utf-32"):
+            yield path, decode_text(data)

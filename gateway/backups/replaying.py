@@ -9,6 +9,7 @@ from pathlib import Path
 from agent_core.core import Core
 from agent_core.remembering.forget import forget, plan_again
 from agent_core.remembering.kept_files import readings_of, received_files
+from config.codec import strings_in
 from config.errors import KeryxError
 from config.home import Home
 from config.plugins import Plugins
@@ -16,7 +17,7 @@ from config.settings import Config
 from gateway.gateway import Gateway
 from gateway.membership.erasing import erase_person, identities
 from memory.database import Reader, connect
-from memory.tombstones import Digest, Tombstone, Tombstones, recover, strings_in
+from memory.tombstones import Digest, Tombstone, Tombstones, recover
 
 _ROWS = 2000
 

@@ -13,6 +13,7 @@ from agent_core.skills.library import put
 from agent_core.skills.settings import SkillSettings
 from agent_core.skills.sources import gather
 from config.errors import KeryxError
+from config.files import decode_text
 from gateway.cli.output import confirm, print_listing, printable
 from memory.injection import visible
 from memory.personal import known_names
@@ -117,7 +118,7 @@ async def publish(args: argparse.Namespace, core: Core, skills: Skills) -> None:
     findings = []
     for name, package in packages.items():
         for path, data in package.everything.items():
-            if core.config.secrets.mask_known(text := data.decode(errors="replace")) != text:
+            if core.config.secrets.mask_known(text := decode_text(data)) != text:
                 raise SkillError(f"{name}/{path} holds one of your secrets.", fix="Take it out.")
         findings += [f"{name}/{found}" for found in inspection.private_details(package, names)]
     if findings and not args.force:

@@ -8,11 +8,13 @@ from pathlib import Path
 from agent_core.core import Core
 from agent_core.personas import NAME
 from agent_core.remembering.notebook import notebook_of
+from agent_core.skills.inspection import is_dotenv
 from agent_core.skills.library import put, skills_of
 from agent_core.skills.listing import removal
 from config.errors import KeryxError
-from config.files import read_text, write_atomically
+from config.files import decode_text, read_text, write_atomically
 from config.secrets import Secrets
+from memory.excerpts import opening
 from memory.notes import Change
 from memory.scopes import OWNER_SCOPE, Scopes
 from memory.skills.format import Package
@@ -49,11 +51,18 @@ def digest(item: Item | None) -> str | None:
 def holds_a_secret(item: Item, secrets: Secrets) -> bool:
     if not isinstance(item, Package):
         text = item if isinstance(item, str) else item.text
-        return secrets.mask(text) != text
+        return secrets.mask_for_export(text) != text
     return any(
-        Path(path).name == ".env" or holds_a_secret(data.decode(errors="replace"), secrets)
+        is_dotenv(path) or holds_a_secret(decode_text(data), secrets)
         for path, data in item.everything.items()
     )
+
+
+def described(key: str, item: Item, secrets: Secrets) -> str:
+    """For a person, who cannot tell a note by its key."""
+    if isinstance(item, Fact):
+        return f"The note “{opening(secrets.mask_for_export(item.text), 80)}”"
+    return key
 
 
 def read_personas(root: Path) -> Belongings:

@@ -21,6 +21,7 @@ from gateway.syncing.belongings import (
     Belongings,
     Item,
     apply,
+    described,
     digest,
     gather,
     holds_a_secret,
@@ -75,7 +76,11 @@ async def _sync_once(core: Core, remote: str, branch: str) -> Outcome:
         base: dict[str, str | None] = stored.get(place, {})
         (ours, broken), (theirs, broken_there) = await gather(core), read_tree(clone.root)
         secret = {key for key, item in ours.items() if holds_a_secret(item, core.config.secrets)}
-        outcome.remarks += [f"{key} seems to hold a secret, so it stays here." for key in secret]
+        outcome.remarks += [
+            f"{described(key, ours[key], core.config.secrets)} seems to hold a secret, so "
+            "it stays here."
+            for key in sorted(secret)
+        ]
         outcome.remarks += [
             f"{key} is broken, so it is left alone." for key in broken | broken_there
         ]

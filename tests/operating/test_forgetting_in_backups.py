@@ -11,11 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from config.codec import strings_in
 from gateway.backups import carrying
 from gateway.backups.unpacking import Backup
 from memory.forgetting import Forgetting
 from memory.schema import copy_database
-from memory.tombstones import Tombstone, recover, strings_in
+from memory.tombstones import Tombstone, recover
 from tests.agent_core.remembering.test_notes import remember
 from tests.documents import files
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 
@@ -145,3 +146,30 @@ async def test_profiles_are_cloned_used_exported_and_deleted(bare, keryx, notes,
     await keryx("profile", "delete", "work", "--yes")
     assert list(home.profiles) == ["copy"]
     assert Home.locate(bare.environ) == home
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+async def test_no_password_is_synced_exported_or_published(bare, keryx, notes, remote, encoding):
+    login, file = "The router login is admin / otter-Wren-52", bare.root / "shared.tar.gz"
+    assert "looks like a password" in (await keryx("memory", "add", login)).err
+    await keryx("memory", "add", "The wifi password is sunflower")
+    await keryx("memory", "add", "Placeholder")
+    async with Database.open(bare.home.database) as db, db.write() as tx:
+        for table in ("notes", "note_revisions"):  # As an earlier release could store it.
+            await tx.run(f"UPDATE {table} SET text = ? WHERE text = 'Placeholder'", login)
+    (bare.home.scope("owner") / "MEMORY.md").unlink()
+    await keryx("memory", "add", "Likes tea")
+    bare.home.persona.write_text(f"Be kind. {login}")
+    write_skill(bare.home, "router", "See the file.")
+    (bare.home.scope("owner") / "skills/router/how.txt").write_text(login, encoding)
+
+    said = (await keryx("sync", remote)).err
+    assert "“The router login is admin / [secret]” seems to hold a secret" in said
+    await keryx("profile", "export", "default", file)
+    left = subprocess.check_output(["git", "-C", remote, "log", "-p", "main"])
+    for data in (left, gzip.decompress(file.read_bytes())):
+        held = [word in data for word in (b"Likes tea", b"otter", b"sunflower", b"how.txt")]
+        assert held == [True, False, False, False]
+    published = await keryx("skills", "publish", "router", "--to", bare.root / "site", "-y")
+    assert "how.txt, line 1: a password" in published.err
+    assert login in await notes("default")

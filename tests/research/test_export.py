@@ -218,3 +218,16 @@ async def test_a_long_conversation_becomes_several_trajectories(world, monkeypat
     for text in "abc":
         await world.owner.dm(text)
     assert await asked(world) == [["a", "b"], ["c"]]
+
+
+async def test_a_password_goes_wherever_it_is_used_once_it_has_been_named(world):
+    await world.owner.dm("The router login is admin / otter-Wren-52")
+    world.model.script(says("What is the NAS's password?"))
+    await world.owner.dm("Mount the share")
+    await world.owner.dm("Gr8!fjord")
+    await world.owner.dm("/new")
+    world.model.script(calls("todo", step="Type otter-Wren-52"), says("Gr8!fjord worked."))
+    await world.owner.dm("Try both")
+
+    rows = str(await exported(world))
+    assert ("otter" in rows, "fjord" in rows, "[secret] worked" in rows) == (False, False, True)

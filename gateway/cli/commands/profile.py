@@ -27,7 +27,7 @@ from gateway.control import daemon_status
 from gateway.service import service_of
 from gateway.service.contract import Target
 from gateway.service.detached import Detached
-from gateway.syncing.belongings import Fact, apply, gather, holds_a_secret
+from gateway.syncing.belongings import Fact, apply, described, gather, holds_a_secret
 
 _ONE_HOMES_OWN = ("http", "sync", "backup")
 """Tables that, like a platform's, two homes cannot share."""
@@ -142,7 +142,8 @@ async def _copy(source: Config, home: Home, *, notes: bool, secrets: bool) -> No
         items, _ = await gather(core)
     for key, item in list(items.items()):
         if withheld := not secrets and holds_a_secret(item, source.secrets):
-            print(printable(f"{key} seems to hold a secret, and is left out."), file=sys.stderr)
+            what = described(key, item, source.secrets)
+            print(printable(f"{what} seems to hold a secret, and is left out."), file=sys.stderr)
         if withheld or (isinstance(item, Fact) and not notes):
             del items[key]
     async with Core.open(Config(home, {})) as core:

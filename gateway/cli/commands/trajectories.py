@@ -16,7 +16,7 @@ from agent_core.models.budgets import BULK
 from agent_core.models.contract import Request, Said
 from agent_core.models.ledger import Payer
 from agent_core.research.compress import Compressor, DoesNotFit
-from agent_core.research.export import PREFERENCES, Export, Filters, cleaner
+from agent_core.research.export import PREFERENCES, Export, Filters, cleaner, passwords_in
 from agent_core.research.formats import FORMATS, Json, dumps
 from agent_core.research.history import FEEDBACK
 from agent_core.research.prompts import Malformed, read_json_lines
@@ -91,7 +91,8 @@ async def _export(args: argparse.Namespace, core: Core, write: Callable[[Json], 
     days = days_between(args.since, args.until, datetime.now(core.models.ledger.zone))
     since, until = (days.start, days.end) if days else (0, math.inf)
     filters = Filters(since, until, args.outcome, args.skill, args.models, args.feedback)
-    clean = cleaner(core.config.secrets, await known_names(core.db) if args.anonymise else None)
+    names = await known_names(core.db) if args.anonymise else None
+    clean = cleaner(core.config.secrets, names, await passwords_in(core.db))
     count = 0
     async for row in Export(core.db, filters, args.format, clean, args.context).rows():
         write(row)

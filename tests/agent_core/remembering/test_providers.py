@@ -18,7 +18,7 @@ async def test_honcho_recalls_each_fact_once_and_hears_each_turn(idle_world, hon
     world = await idle_world.start()
     assert "held back text from honcho" in await world.owner.dm("Hobbies?")
     await until(lambda: honcho.messages)
-    await world.owner.dm(f"Key {KEY}")
+    await world.owner.dm(f"Key {KEY}, password: hunter22")
     await world.stop()
 
     assert world.model.last_prompt.count("Olga sails") == 1
@@ -26,7 +26,7 @@ async def test_honcho_recalls_each_fact_once_and_hears_each_turn(idle_world, hon
     assert honcho.messages[:3] == [
         ("owner", "Hobbies?"),
         ("keryx", "You said: Hobbies?"),
-        ("owner", "Key [secret]"),
+        ("owner", "Key [secret], password: [secret]"),
     ]
     assert KEY not in str(honcho.queries)
 
