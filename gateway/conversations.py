@@ -3,7 +3,7 @@
 from agent_core.core import Core
 from config.general import General
 from gateway.routes import Lane
-from memory.database import Transaction
+from memory.database import Reader, Transaction
 from memory.entries import Aside, Message, Record, TurnEnded
 from memory.journal import Journal
 
@@ -46,6 +46,11 @@ async def roll_over(core: Core, lane: Lane, journal: Journal) -> bool:
         fresh = await start_conversation(tx, core, lane)
         await fresh.add(tx, *(record.entry for record in journal.live if record.id > last.id))
     return True
+
+
+async def conversations_of_jobs(db: Reader, scope: str) -> set[int]:
+    rows = await db.all("SELECT id FROM conversations WHERE scope = ? AND kind = 'job'", scope)
+    return {row["id"] for row in rows}
 
 
 def turns_of(journal: Journal) -> list[list[Record]]:

@@ -1,6 +1,7 @@
 """Reads and writes files by paths in which no link is followed, and leaves access times alone.
 
-A command may swap a folder for a link at any moment, so each path is opened a name at a time.
+A command may swap a folder for a link at any moment, so a path is opened a name at a time, or
+what was opened is checked to be what was listed.
 """
 
 import contextlib
@@ -36,13 +37,17 @@ def _parent(path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
 
 
 @contextlib.contextmanager
-def _reading(path: str, flags: int) -> Iterator[int]:
-    with _parent(path) as (folder, name):
-        try:
-            descriptor = os.open(name, flags | getattr(os, "O_NOATIME", 0), dir_fd=folder)
-        except PermissionError:  # Only a file's owner may ask for that.
-            descriptor = os.open(name, flags, dir_fd=folder)
+def _reading(
+    name: str, status: os.stat_result, flags: int, folder: int | None = None
+) -> Iterator[int]:
+    """The very file that `status` is of."""
     try:
+        descriptor = os.open(name, flags | getattr(os, "O_NOATIME", 0), dir_fd=folder)
+    except PermissionError:  # Only a file's owner may ask for that.
+        descriptor = os.open(name, flags, dir_fd=folder)
+    try:
+        if not os.path.samestat(os.fstat(descriptor), status):
+            raise OSError(errno.ESTALE, "It was replaced while it was read")
         yield descriptor
     finally:
         os.close(descriptor)
@@ -65,9 +70,9 @@ def stamp_of(status: os.stat_result) -> int:
     )
 
 
-def children(path: str) -> Iterator[tuple[str, os.stat_result]]:
+def children(path: str, status: os.stat_result) -> Iterator[tuple[str, os.stat_result]]:
     prefix = path.rstrip("/") + "/"
-    with _reading(path, _FOLDER) as descriptor, os.scandir(descriptor) as entries:
+    with _reading(path, status, _FOLDER) as descriptor, os.scandir(descriptor) as entries:
         for entry in entries:
             try:
                 yield prefix + entry.name, entry.stat(follow_symlinks=False)
@@ -82,9 +87,8 @@ def link_target(path: str) -> bytes:
 
 def chunks_of(path: str, status: os.stat_result) -> Iterator[bytes]:
     """No more than `status` promised, since a log may grow for as long as it is read."""
-    with _reading(path, os.O_NOFOLLOW | os.O_NONBLOCK) as descriptor:
-        if not os.path.samestat(os.fstat(descriptor), status):
-            raise OSError(errno.ESTALE, "It was replaced while it was read")
+    flags = os.O_NOFOLLOW | os.O_NONBLOCK
+    with _parent(path) as (folder, name), _reading(name, status, flags, folder) as descriptor:
         left = status.st_size
         while left and (chunk := os.read(descriptor, min(left, CHUNK_BYTES))):
             left -= len(chunk)

@@ -4,6 +4,7 @@ import codecs
 import functools
 import math
 import mimetypes
+import time
 
 from agent_core.checkpoints.recorder import Recorder
 from agent_core.checkpoints.states import State, lineage
@@ -11,6 +12,7 @@ from agent_core.checkpoints.store import UNSURE, Store
 from config.files import encoding_of
 from memory.forgetting import Forgetting
 
+_SECONDS = 10  # Messages wait meanwhile, so what is left unsearched by then goes too.
 _OVERLAP = 10_000
 _WORDLESS = ("image/", "audio/", "video/", "font/")
 _PACKED = (b"PK", b"%PDF", b"\x1f\x8b", b"\xd0\xcf", b"(\xb5/\xfd", b"BZh", b"\xfd7zXZ", b"7z\xbc")
@@ -18,11 +20,11 @@ _PACKED = (b"PK", b"%PDF", b"\x1f\x8b", b"\xd0\xcf", b"(\xb5/\xfd", b"BZh", b"\x
 
 
 def forget_copies(recorder: Recorder, forgetting: Forgetting) -> None:
-    store = recorder.store
+    store, deadline = recorder.store, time.monotonic() + _SECONDS
 
     @functools.cache
     def holds_it(content: bytes) -> bool:
-        return _may_hold(store, content, forgetting)
+        return time.monotonic() > deadline or _may_hold(store, content, forgetting)
 
     def cleaned(path: str, state: State | None) -> State | None:
         if state is None or not state.content:

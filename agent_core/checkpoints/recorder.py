@@ -8,18 +8,19 @@ import math
 import os
 import stat
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from agent_core.checkpoints import disk
 from agent_core.checkpoints.bounds import Bounds
 from agent_core.checkpoints.leases import Lease
-from agent_core.checkpoints.states import Author, Change, Extent, State, lineage, same, within
-from agent_core.checkpoints.store import UNSURE, Store, Watch
+from agent_core.checkpoints.states import Author, Change, Extent, State, same, within
+from agent_core.checkpoints.store import UNSURE, Store, Watch, row_bytes
 from agent_core.checkpoints.survey import Recent, Survey
 
-MOST_CHECKPOINTS = 1000
-_ROW_BYTES = 400
+_PRUNED_REMEMBERED = 1000
+_FULL = "there was no room for it"
+_NEW_FILES_UNLISTED = "there was no room to list its new files"
 _TICK_NANOSECONDS = 20_000_000
 _COARSE_TICK_NANOSECONDS = 2_000_000_000
 
@@ -35,11 +36,16 @@ class Recorder:
     def begin(self, name: str, author: Author, survey: Survey) -> set[str]:
         """Open a watch, and return the paths that could not be put back."""
         extent = survey.extent
-        lacking = self._update(survey, self._stamps(extent), extent, author)
+        stamps = self._stamps(extent)
+        suspects = self._prepare(survey, stamps, extent, author)
+        # A file that is not listed now would later pass for one that the turn made.
+        if self.store.size + sum(map(row_bytes, suspects)) > self.bounds.capacity:
+            self._miss(author, dict.fromkeys(extent.outermost & survey.found.keys(), _FULL))
+            return set(extent.roots | survey.gaps)
+        lacking = self._update(suspects, survey, author)
         self.store.add_watch(watch := Watch(name, author, extent))
         self._watches.append(watch)
-        if survey.missed:
-            self.store.add_missed(self.store.checkpoint_of(author, self.now), survey.missed)
+        self._miss(author, survey.missed)
         return lacking | survey.gaps | survey.missed.keys()
 
     def end(self, name: str) -> None:
@@ -48,7 +54,7 @@ class Recorder:
             self.store.drop_watch(name)
             self.store.commit()
             self._watches.remove(watch)
-            Lease(self._leases, name).remove()
+        Lease(self._leases, name).remove()
 
     def end_orphans(self) -> None:
         """Those of a process that was killed."""
@@ -59,7 +65,8 @@ class Recorder:
     def catch_up(self) -> None:
         """Record what the calls and processes that still run have done so far."""
         for watch in self._watches:
-            self._look_again(watch)
+            if self.store.size < self.bounds.capacity:
+                self._look_again(watch)
 
     def look(self, path: str, *, copy: bool = True) -> tuple[State | None, os.stat_result | None]:
         """A file as it is now, copied if there is room."""
@@ -72,8 +79,8 @@ class Recorder:
                 return State(status.st_mode, 0, 0, status.st_uid, status.st_gid, b""), status
             if stat.S_ISLNK(status.st_mode):
                 content = disk.link_target(path)
-            elif copy and stat.S_ISREG(status.st_mode) and self._fits(status):
-                content = self.store.keep(disk.chunks_of(path, status))
+            elif copy and stat.S_ISREG(status.st_mode) and self.bounds.may_copy(status):
+                content = self.store.keep(disk.chunks_of(path, status), self.bounds.capacity)
         except OSError:  # It is unreadable, which the missing copy says.
             content = None
         fields = (status.st_mode, status.st_size, status.st_mtime_ns, status.st_uid, status.st_gid)
@@ -83,13 +90,13 @@ class Recorder:
         return any(watch.extent.root_of(path) for watch in self._watches)
 
     def prune(self, before: float) -> None:
-        checkpoints = self.store.checkpoints()
-        old = [c for c in checkpoints if c.at < before] + checkpoints[:-MOST_CHECKPOINTS]
-        self.store.drop_checkpoints(c.number for c in old)
-        self.store.drop_files(
-            p for p in self.store.files_seen_before(before) if not self.watched(p)
-        )
-        self.store.sweep()
+        old = [c.number for c in self.store.checkpoints() if c.at < before and not c.pruned]
+        stale = [path for path in self.store.files_seen_before(before) if not self.watched(path)]
+        if old or stale:
+            self.store.prune_checkpoints(old)
+            self.store.drop_pruned(_PRUNED_REMEMBERED)
+            self.store.drop_files(stale)
+            self.store.sweep()
 
     def make_room(self, needed: int, extent: Extent, spared: Iterable[int]) -> None:
         """Drop the copies of other folders, then the oldest checkpoints, until `needed` fits."""
@@ -99,40 +106,49 @@ class Recorder:
         seen = store.files_seen_before(math.inf)
         store.drop_files(p for p in seen if not (extent.root_of(p) or self.watched(p)))
         store.sweep()
-        old = sorted({c.number for c in store.checkpoints()} - set(spared))
+        old = sorted({c.number for c in store.checkpoints() if not c.pruned} - set(spared))
         while old and store.size > most:
             count = math.ceil(len(old) / 8)  # A sweep reads every row, so not one at a time.
-            store.drop_checkpoints(old[:count])
+            store.prune_checkpoints(old[:count])
             del old[:count]
             store.sweep()
 
-    def _fits(self, status: os.stat_result) -> bool:
-        room = self.bounds.capacity - self.store.size
-        return self.bounds.may_copy(status) and status.st_size <= max(room, 0)
-
     def _stamps(self, extent: Extent) -> dict[str, int]:
-        roots = extent.roots
-        outermost = (r for r in roots if not any(p != r and p in roots for p in lineage(r)))
-        return self.store.stamps(outermost)
+        return self.store.stamps(extent.outermost)
+
+    def _miss(self, author: Author, missed: Mapping[str, str]) -> None:
+        if missed:
+            self.store.add_missed(self.store.checkpoint_of(author, self.now), missed)
 
     def _look_again(self, watch: Watch) -> None:
-        stamps = self._stamps(watch.extent)
-        survey = Survey(self.bounds, Recent()).second_look(watch.extent, stamps)
-        self._update(survey, stamps, watch.extent, watch.author)
-        if survey.missed:
-            self.store.add_missed(self.store.checkpoint_of(watch.author, self.now), survey.missed)
+        extent, author = watch.extent, watch.author
+        stamps = self._stamps(extent)
+        survey = Survey(self.bounds, Recent()).second_look(extent, stamps)
+        suspects = self._prepare(survey, stamps, extent, author)
+        # A new file is listed twice: as last seen, and as a change.
+        needed = 2 * sum(row_bytes(path) for path in suspects if path not in stamps)
+        if needed and self.store.size + needed > self.bounds.capacity:
+            roots = {extent.root_of(path) for path in suspects if path not in stamps}
+            survey.missed |= dict.fromkeys(filter(None, roots), _NEW_FILES_UNLISTED)
+            suspects = [path for path in suspects if path in stamps]
+        self._update(suspects, survey, author)
+        self._miss(author, survey.missed)
 
-    def _update(
+    def _prepare(
         self, survey: Survey, stamps: dict[str, int], extent: Extent, author: Author
-    ) -> set[str]:
-        """Bring the store up to date, and return the files that it has no copy of."""
+    ) -> list[str]:
+        """Return the paths that may have changed, with room made for them if it can be."""
         found = survey.found
         suspects = [path for path, (stamp, _) in found.items() if stamps.get(path) != stamp]
-        needed = sum(found[p][1] + _ROW_BYTES for p in suspects if p not in survey.uncopied)
+        needed = sum(found[path][1] for path in suspects if path not in survey.uncopied)
         suspects += [path for path in stamps.keys() - found.keys() if extent.root_of(path)]
-        if not suspects:
-            return set()
-        self.make_room(needed, extent, self._in_progress(author))
+        needed += 2 * sum(map(row_bytes, suspects))
+        if suspects and self.store.size + needed > self.bounds.capacity:
+            self.make_room(needed, extent, self._in_progress(author))
+        return suspects
+
+    def _update(self, suspects: Sequence[str], survey: Survey, author: Author) -> set[str]:
+        """Bring the store up to date, and return the files that it has no copy of."""
         leases = [(watch, Lease(self._leases, watch.name).until) for watch in self._watches]
         lacking = set()
         for path in suspects:
@@ -169,7 +185,7 @@ class Recorder:
             for order, (watch, until) in enumerate(leases)
             if (root := watch.extent.root_of(path))
         ]
-        if not claims:
+        if not claims or (path == self.bounds.workspace and not change.before):  # Keryx makes it.
             return
         in_time, *_, order = max(claims)
         watch, before = leases[order][0], change.before

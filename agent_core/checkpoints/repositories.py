@@ -1,5 +1,6 @@
 """A repository's history and index are git's own: an undo leaves them, unless it was wrecked."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from agent_core.checkpoints.states import Change
@@ -8,18 +9,18 @@ History = Mapping[str, Sequence[Change]]
 """Each path's changes, in order."""
 _PLAIN = ("config", "hooks", "info")
 """Neither history nor index, so they are put back like any file."""
+_FOLDER = re.compile(r"/\.git(?=/|\Z)|\.git(?=/(objects|refs|logs|packed-refs|HEAD)(/|\Z))")
 _VITAL = ("", "HEAD", "index", "objects", "refs")
 
 
 def git_folder(path: str) -> str | None:
-    """The `.git` folder that is or holds this path."""
-    above, found, _ = f"{path}/".partition("/.git/")
-    return f"{above}/.git" if found else None
+    """The `.git` folder that is or holds this path, or the bare repository that holds it."""
+    found = _FOLDER.search(path)
+    return path[: found.end()] if found else None
 
 
 def is_history(path: str) -> bool:
-    folder = git_folder(path)
-    return bool(folder) and _inside(path) != "" and _inside(path).split("/")[0] not in _PLAIN
+    return _inside(path).partition("/")[0] not in ("", *_PLAIN)
 
 
 def by_repository(paths: Iterable[str]) -> dict[str, list[str]]:
@@ -53,4 +54,4 @@ def _is_object(name: str) -> bool:
 
 
 def _inside(path: str) -> str:
-    return f"{path}/".partition("/.git/")[2].rstrip("/")
+    return path[len(git_folder(path) or path) + 1 :]

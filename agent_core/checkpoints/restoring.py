@@ -84,7 +84,8 @@ class Restoration:
         self._leave_what_is_in_use()
         result.number = self._number or store.begin_undo(result.numbers, person, self._recorder.now)
         for step in self._steps.values():
-            store.add_change(result.number, step)
+            if not self._half_done(step.path, step.before):
+                store.add_change(result.number, step)
         store.commit()
         self._apply()
         store.finish_undo(result.number)
@@ -111,7 +112,7 @@ class Restoration:
         if not (last := max((state.modified for state in states if state), default=0)):
             return
         for path in Survey(self._recorder.bounds, Recent()).first_look([folder]).found:
-            if path not in self._history and within(path, folder):
+            if path not in self._history and repositories.git_folder(path) == folder:
                 with self._reporting(path):
                     status = disk.status_of(path)
                     later = status and stat.S_ISREG(status.st_mode) and status.st_mtime_ns > last
@@ -141,10 +142,10 @@ class Restoration:
     ) -> tuple[State | None, Left | None]:
         """Go back through the changes for as long as nobody else's lies between them."""
         first = changes[0].before
-        half_done = path in self._begun and (now is None or now.is_folder)
         if first and same(first, changes[-1].after) and len(changes) == 1:  # It was only touched.
             return now, None
-        if self._force or half_done or same(now, first) or repositories.is_routine(path):
+        regardless = self._force or self._half_done(path, now) or repositories.is_routine(path)
+        if regardless or same(now, first):
             return first, None
         for change in reversed(changes):
             if same(now, change.before):
@@ -155,6 +156,9 @@ class Restoration:
                 return now, Left.UNCERTAIN
             now = change.before
         return now, None
+
+    def _half_done(self, path: str, now: State | None) -> bool:
+        return path in self._begun and (now is None or now.is_folder)
 
     def _all_or_nothing(self, folder: str) -> None:
         """Half of one repository laid over another would ruin both."""

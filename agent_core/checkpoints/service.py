@@ -5,7 +5,7 @@ import contextlib
 import os
 import secrets
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -85,7 +85,7 @@ class Checkpoints:
         survey = Survey(bounds, self._oversized, _COVERS_SECONDS).first_look(real)
         if survey.gaps or survey.missed or survey.uncopied or not bounds.capacity:
             return None
-        if os.geteuid() and not all(map(_readable, survey.found)):
+        if os.geteuid() and not _permitted(survey.found.keys()):
             return None
         return real
 
@@ -253,5 +253,14 @@ async def _renew(lease: Lease) -> None:
             await asyncio.to_thread(lease.renew)
 
 
-def _readable(path: str) -> bool:
-    return os.access(path, os.R_OK) or Path(path).is_symlink()
+def _permitted(paths: Set[str]) -> bool:
+    """Whether this user may copy each of them, and put it back."""
+    folders = {path.rpartition("/")[0] or "/" for path in paths}
+    holding = {path.rpartition("/")[0] or "/" for path in paths - folders}
+    try:
+        return all(os.access(path, os.R_OK) or Path(path).is_symlink() for path in paths) and all(
+            os.access(folder, os.W_OK) or Path(folder).stat().st_uid == os.geteuid()
+            for folder in holding | (folders & paths)
+        )
+    except OSError:  # Something went while it was looked at.
+        return False

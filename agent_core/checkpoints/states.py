@@ -77,6 +77,7 @@ class Checkpoint:
     undone: bool
     watching: bool
     """A call or a process of its turn still runs."""
+    pruned: bool
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,11 @@ class Extent:
 
     roots: frozenset[str]
     gaps: frozenset[str] = field(default_factory=frozenset)
+
+    @property
+    def outermost(self) -> set[str]:
+        roots = self.roots
+        return {r for r in roots if not any(p != r and p in roots for p in lineage(r))}
 
     def root_of(self, path: str) -> str | None:
         for place in lineage(path):

@@ -23,9 +23,12 @@ FORMAT = 1
 UNSURE = 0
 """The stamp of a file that must be read again."""
 _BUSY_SECONDS = 120
+_PAGE_BYTES = 16384
 _DIGEST_BYTES = 32
+_SWEPT_AT_ONCE = 16_000_000  # The journal holds what is deleted, and the disk may be nearly full.
 _STATE = struct.Struct("<IQqIII?")
 _SCHEMA = f"""
+PRAGMA page_size = {_PAGE_BYTES};
 PRAGMA auto_vacuum = FULL;
 BEGIN EXCLUSIVE;
 -- Pieces of files, compressed, each stored once.
@@ -38,7 +41,8 @@ CREATE TABLE IF NOT EXISTS checkpoints (
     number INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL,
     conversation INTEGER, entry INTEGER, person INTEGER,
     undoes TEXT NOT NULL,  -- for an undo, the numbers of those that it puts back
-    finished INTEGER NOT NULL
+    finished INTEGER NOT NULL,
+    pruned INTEGER NOT NULL DEFAULT 0  -- only this row is left, so that an undo can say so
 );
 CREATE TABLE IF NOT EXISTS changes (
     id INTEGER PRIMARY KEY, checkpoint INTEGER NOT NULL REFERENCES checkpoints ON DELETE CASCADE,
@@ -107,19 +111,18 @@ class Store:
 
     @property
     def size(self) -> int:
-        (size,) = self._run(
-            "SELECT (page_count - freelist_count) * page_size"
-            " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-        ).fetchone()
-        return int(size)
+        pages, free = (self._run(f"PRAGMA {n}_count").fetchone()[0] for n in ("page", "freelist"))
+        return int(pages - free) * _PAGE_BYTES
 
-    def keep(self, chunks: Iterable[bytes]) -> bytes:
-        """Store a file's bytes, and return its `State.content`."""
+    def keep(self, chunks: Iterable[bytes], capacity: int) -> bytes | None:
+        """Store a file's bytes, and return its `State.content`: None if it does not fit."""
         digests = []
         for chunk in chunks:
             digests.append(digest := hashlib.sha256(chunk).digest())
             if not self._run("SELECT 1 FROM chunks WHERE digest = ?", (digest,)).fetchone():
                 data = self._compressor.compress(chunk)
+                if self.size + len(data) > capacity:
+                    return None
                 self._run("INSERT INTO chunks VALUES (?, ?)", (digest, data))
         return b"".join(digests)
 
@@ -144,7 +147,12 @@ class Store:
             if (state := _unpack(packed)) and state.is_file:
                 named.update(_digests(state.content))
         unnamed = [row for row in self._run("SELECT digest FROM chunks") if row[0] not in named]
-        self._run_many("DELETE FROM chunks WHERE digest = ?", unnamed)
+        size = self.size
+        for row in unnamed:
+            self._run("DELETE FROM chunks WHERE digest = ?", row)
+            if size - self.size > _SWEPT_AT_ONCE:
+                self.commit()
+                size = self.size
 
     def stamps(self, roots: Iterable[str]) -> dict[str, int]:
         stamps: dict[str, int] = {}
@@ -198,10 +206,10 @@ class Store:
         """The oldest first."""
         watching = set(self._run("SELECT conversation, entry FROM watches"))
         found, undone = [], set[int]()
-        for number, at, *turn, person, undoes, finished in self._run(
+        for number, at, *turn, person, undoes, finished, pruned in self._run(
             "SELECT * FROM checkpoints ORDER BY number DESC"
         ):
-            flags = (number in undone, tuple(turn) in watching)
+            flags = (number in undone, tuple(turn) in watching, bool(pruned))
             found.append(Checkpoint(number, at, turn[0], turn[1], person, *flags))
             if finished and number not in undone:
                 undone.update(json.loads(undoes))
@@ -228,11 +236,21 @@ class Store:
         self._run("UPDATE checkpoints SET finished = 1 WHERE number = ?", (number,))
 
     def _add_checkpoint(self, *row: object) -> int:
-        query = "INSERT INTO checkpoints VALUES (NULL, ?, ?, ?, ?, ?, ?)"
+        query = "INSERT INTO checkpoints VALUES (NULL, ?, ?, ?, ?, ?, ?, 0)"
         return int(self._run(query, row).lastrowid or 0)
 
-    def drop_checkpoints(self, numbers: Iterable[int]) -> None:
-        self._run_many("DELETE FROM checkpoints WHERE number = ?", ((n,) for n in numbers))
+    def prune_checkpoints(self, numbers: Iterable[int]) -> None:
+        rows = [(number,) for number in numbers]
+        self._run_many("DELETE FROM changes WHERE checkpoint = ?", rows)
+        self._run_many("DELETE FROM missed WHERE checkpoint = ?", rows)
+        self._run_many("UPDATE checkpoints SET pruned = 1 WHERE number = ?", rows)
+
+    def drop_pruned(self, kept: int) -> None:
+        self._run(
+            "DELETE FROM checkpoints WHERE number IN"
+            " (SELECT number FROM checkpoints WHERE pruned ORDER BY number DESC LIMIT -1 OFFSET ?)",
+            (kept,),
+        )
 
     def add_change(self, checkpoint: int, change: Change) -> None:
         states = (_pack(change.before), _pack(change.after))
@@ -273,6 +291,11 @@ class Store:
 
     def drop_missed(self, paths: Iterable[str]) -> None:
         self._run_many("DELETE FROM missed WHERE path = ?", ((os.fsencode(p),) for p in paths))
+
+
+def row_bytes(path: str) -> int:
+    """About what it takes to list a file."""
+    return 2 * len(path) + 200
 
 
 def erase_store(path: Path) -> None:

@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Callable, Container, Iterable
+from typing import NamedTuple
 
 from agent_core.checkpoints import disk
 from agent_core.checkpoints.bounds import MEGABYTE, Bounds
@@ -11,7 +12,7 @@ from agent_core.checkpoints.states import Extent, lineage
 
 MOST_IN_A_TREE = 50_000
 MOST_IN_A_CALL = 100_000
-DEEPEST = 100
+LONGEST_PATH = 1000
 TOO_LARGE = "it holds too many files"
 _SECONDS = 10
 _SMALL_FILE = MEGABYTE
@@ -23,6 +24,11 @@ _BULKY = frozenset(
 
 Batch = dict[str, tuple[int, int]]
 """Each path's stamp, and the bytes that a copy of it would take."""
+
+
+class Folder(NamedTuple):
+    path: str
+    status: os.stat_result
 
 
 class Recent:
@@ -64,7 +70,7 @@ class Survey:
         roots = set()
         for path in paths:
             try:
-                roots.add(_first_absent(path))
+                roots.add(self._first_absent(path))
             except OSError as error:
                 self._miss(path, error)
         self._take(roots, lambda folder: folder.rpartition("/")[2] in _BULKY)
@@ -77,19 +83,31 @@ class Survey:
         self._take(extent.roots, lambda folder: folder not in known)
         return self
 
+    def _first_absent(self, path: str) -> str:
+        """To make a file is also to make the folders that it lacks."""
+        if disk.status_of(path):
+            return path
+        for place in lineage(path):
+            if self._bounds.forbids(place):
+                break
+            if status := disk.status_of(place):
+                return path if stat.S_ISDIR(status.st_mode) else place
+            path = place
+        return path
+
     def _take(self, roots: Iterable[str], comes_last: Callable[[str], bool]) -> None:
-        last: list[tuple[str, int]] = []
+        last: list[Folder] = []
         # The deepest first: a path that a command names matters more than the folder around it.
         for root in sorted(roots, key=lambda path: (-path.rstrip("/").count("/"), path)):
             if status := self._root(root):
-                put_off: list[tuple[str, int]] = []
-                if self._tree(root, status.st_dev, comes_last, put_off):
+                put_off: list[Folder] = []
+                if self._tree(Folder(root, status), comes_last, put_off):
                     last += put_off
                 else:
-                    self._top_only(root, status.st_dev)
-        for folder, device in last:
-            if not self._tree(folder, device, lambda _: False, []):
-                self._miss(folder, TOO_LARGE)
+                    self._top_only(Folder(root, status))
+        for folder in last:
+            if not self._tree(folder, lambda _: False, []):
+                self._miss(folder.path, TOO_LARGE)
 
     def _root(self, root: str) -> os.stat_result | None:
         """Its status, if it is a folder to list."""
@@ -107,58 +125,49 @@ class Survey:
         self._accept(batch)
         return status if is_folder and root not in self.gaps else None
 
-    def _tree(
-        self,
-        top: str,
-        device: int,
-        comes_last: Callable[[str], bool],
-        put_off: list[tuple[str, int]],
-    ) -> bool:
+    def _tree(self, top: Folder, comes_last: Callable[[str], bool], put_off: list[Folder]) -> bool:
         """Take in all of it, or none."""
-        if top in self._oversized:
+        if top.path in self._oversized:
             return False
         batch: Batch = {}
         folders = [top]
         while folders:
-            inner = self._list(folders.pop(), device, batch)
+            inner = self._list(folders.pop(), batch)
             if inner is None:
                 if len(batch) > self._most:
-                    self._oversized.add(top)
+                    self._oversized.add(top.path)
                 return False
             for folder in inner:
-                if comes_last(folder):
-                    put_off.append((folder, device))
-                else:
-                    folders.append(folder)
+                (put_off if comes_last(folder.path) else folders).append(folder)
         self._accept(batch)
         return True
 
-    def _top_only(self, root: str, device: int) -> None:
+    def _top_only(self, root: Folder) -> None:
         batch: Batch = {}
-        inner = self._list(root, device, batch)
+        inner = self._list(root, batch)
         if inner is None:
-            self._miss(root, TOO_LARGE)
+            self._miss(root.path, TOO_LARGE)
         else:
             self._accept(batch)
-            self.gaps.update(inner)
-            self.missed[root] = f"{TOO_LARGE}, so only those at its top were watched"
+            self.gaps.update(folder.path for folder in inner)
+            self.missed[root.path] = f"{TOO_LARGE}, so only those at its top were watched"
 
-    def _list(self, folder: str, device: int, batch: Batch) -> list[str] | None:
+    def _list(self, folder: Folder, batch: Batch) -> list[Folder] | None:
         """Add its entries to the batch, and return the folders to go into. None at a limit."""
         if time.monotonic() > self._deadline:
             return None
         most = min(self._most, len(batch) + self._visits_left, 2 * self._most - len(self.found))
-        inner, had = [], len(batch)
+        inner, had, device = [], len(batch), folder.status.st_dev
         try:
-            for path, status in disk.children(folder):
+            for path, status in disk.children(*folder):
                 if path in self._roots:
                     continue
                 if self._note(batch, path, status) and self._may_enter(path, status, device):
-                    inner.append(path)
+                    inner.append(Folder(path, status))
                 if len(batch) > most:
                     return None
         except OSError as error:
-            self._miss(folder, error)
+            self._miss(folder.path, error)
             return []
         finally:
             self._visits_left -= len(batch) - had
@@ -182,8 +191,8 @@ class Survey:
             self.gaps.add(folder)
         elif status.st_dev != device:
             self._miss(folder, "it is another file system")
-        elif folder.count("/") > DEEPEST:
-            self._miss(folder, f"it is over {DEEPEST} folders deep")
+        elif len(folder) > LONGEST_PATH:
+            self._miss(folder, "it lies too deep")
         return folder not in self.gaps
 
     def _accept(self, batch: Batch) -> None:
@@ -201,13 +210,4 @@ class Survey:
     def _miss(self, path: str, reason: str | OSError) -> None:
         if path not in self.gaps:
             self.gaps.add(path)
-            self.missed[path] = "I may not read it" if isinstance(reason, OSError) else reason
-
-
-def _first_absent(path: str) -> str:
-    """To make a file is also to make the folders that it lacks."""
-    for place in lineage(path):
-        if status := disk.status_of(place):
-            return path if stat.S_ISDIR(status.st_mode) else place
-        path = place
-    return path
+            self.missed[path] = "I could not read it" if isinstance(reason, OSError) else reason

@@ -67,7 +67,8 @@ async def _wording(call: Invocation) -> Wording:
 
 
 async def _nothing(undoing: Undoing, text: str) -> str:
-    earlier = any(not each.checkpoint.undone for each in await undoing.listed())
+    listed = (each.checkpoint for each in await undoing.listed())
+    earlier = any(checkpoint.conversation and not checkpoint.undone for checkpoint in listed)
     return f"{text} {_EARLIER}" if earlier else text
 
 

@@ -8,12 +8,13 @@ from agent_core.checkpoints.diffs import Diff
 from agent_core.checkpoints.restoring import Restored
 from agent_core.checkpoints.service import Checkpoints
 from agent_core.checkpoints.states import Change, Checkpoint
+from agent_core.core import Core
 from config.errors import KeryxError
-from gateway.conversations import turns_of
+from gateway.conversations import conversations_of_jobs, turns_of
 from memory.database import Transaction
 from memory.entries import Aside, Message, Origin, Outcome, Record, ToolStarted, TurnEnded, Undone
 from memory.journal import Journal, Journals, rewritten
-from memory.scopes import Role
+from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
 
 MOST_TURNS = 100
 MOST_LISTED = 50
@@ -97,28 +98,31 @@ class Undoing:
         self._scope, self._person, self._role = scope, person, role
         self._stoppers = stoppers
 
+    @classmethod
+    def by_owner(cls, core: Core) -> "Undoing":
+        """For the command line and the dashboard."""
+        return cls(core.shared(Checkpoints), core.journals, OWNER_SCOPE, OWNER_ID, Role.OWNER)
+
     async def listed(self) -> list[Listed]:
         """The latest that changed files, the newest first."""
-        visible = (await self._visible())[::-1]
-        changes = await self._checkpoints.changes(
-            self._scope, [checkpoint.number for checkpoint in visible], MOST_LISTED
-        )
-        return [Listed(each, changes[each.number]) for each in visible if each.number in changes]
+        return await self._latest(await self._visible(), MOST_LISTED)
 
     async def select(self, which: Which, journal: Journal | None = None) -> Selection:
-        """With no journal, the turns counted are those that changed files, in any conversation."""
+        """With no journal, it counts the turns that changed files, anywhere but in a job."""
         if which.number is not None:
             chosen = [each for each in await self._visible() if each.number == which.number]
             if not chosen:
-                raise KeryxError(
-                    f"You have no checkpoint c{which.number} here. It may have been pruned."
-                )
+                raise KeryxError(f"You have no checkpoint c{which.number} here.")
             return await self._with_exchanges(chosen, journal)
         if journal is None:
-            turns = [each.checkpoint for each in await self.listed()]
-            chosen = [each for each in turns if each.conversation and not each.undone]
+            jobs = await conversations_of_jobs(self._journals.db, self._scope)
+            turns = [
+                c for c in await self._visible() if c.conversation and c.conversation not in jobs
+            ]
+            standing = [checkpoint for checkpoint in turns if not checkpoint.undone]
+            chosen = [each.checkpoint for each in await self._latest(standing, which.count)]
             _check_count(which.count, len(chosen))
-            return await self._with_exchanges(chosen[: which.count][::-1], None)
+            return await self._with_exchanges(chosen[::-1], None)
         exchanges = _exchanges(journal)
         _check_count(which.count, len(exchanges))
         exchanges = exchanges[-which.count :]
@@ -128,6 +132,8 @@ class Undoing:
         return Selection(chosen, exchanges, journal)
 
     async def diff(self, selection: Selection) -> Diff:
+        if any(checkpoint.pruned for checkpoint in selection.checkpoints):
+            raise KeryxError("Changes from that far back are no longer kept.")
         return await self._checkpoints.diff(self._scope, selection.numbers)
 
     async def undo(self, selection: Selection, *, force: bool = False) -> Undid:
@@ -143,6 +149,16 @@ class Undoing:
         numbers = [checkpoint.number for checkpoint in chosen]
         restored = await self._checkpoints.restore(self._scope, numbers, self._person, force=force)
         return Undid(selection, restored, stopped, any(each.watching for each in chosen))
+
+    async def undo_and_record(self, which: Which, *, force: bool = False) -> Undid:
+        """From outside any conversation."""
+        selection = await self.select(which)
+        if not selection.checkpoints:
+            raise KeryxError("There is nothing to undo: no turn has changed files lately.")
+        undid = await self.undo(selection, force=force)
+        async with self._journals.db.write() as tx:
+            await self.record(tx, undid)
+        return undid
 
     async def record(self, tx: Transaction, undid: Undid, here: Journal | None = None) -> None:
         """Take back the exchanges, or else tell the model that the files are as they were."""
@@ -164,6 +180,11 @@ class Undoing:
                 )
                 await journal.add(tx, Aside(_PUT_BACK, text))
         await rewritten(tx)
+
+    async def _latest(self, among: Sequence[Checkpoint], most: int) -> list[Listed]:
+        numbers = [checkpoint.number for checkpoint in reversed(among)]
+        changes = await self._checkpoints.changes(self._scope, numbers, most)
+        return [Listed(c, changes[c.number]) for c in reversed(among) if c.number in changes]
 
     async def _visible(self) -> list[Checkpoint]:
         checkpoints = await self._checkpoints.listed(self._scope)

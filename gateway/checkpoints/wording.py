@@ -31,6 +31,12 @@ def outermost(changes: Sequence[Change]) -> list[Change]:
     return [c for c in changes if whole.isdisjoint(p for p in lineage(c.path) if p != c.path)]
 
 
+def worth_showing(diff: Diff) -> list[FileDiff]:
+    """That a folder came or went is plain from the files in it."""
+    above = {file.change.path.rpartition("/")[0] for file in diff.files}
+    return [f for f in diff.files if f.change.path not in above or verb_of(f.change) == "changed"]
+
+
 @dataclass(frozen=True)
 class Wording:
     folder: str
@@ -70,7 +76,9 @@ class Wording:
         for reason in dict.fromkeys(reasons.values()):
             paths = [path for path in reasons if reasons[path] == reason]
             yield f"Not put back ({reason}): {self._names(paths)}."
-        yield from self._missed(restored.missed.items())
+        if any(checkpoint.pruned for checkpoint in undid.selection.checkpoints):
+            yield "Some of those changes are no longer kept, and were not put back."
+        yield from self.missed(restored.missed.items())
         if folders := [folder.removesuffix("/.git") for folder in restored.repositories]:
             yield f"Git's commits, branches and index stay as they are in {self._names(folders)}."
         if any(left.can_be_forced for left in restored.left.values()):
@@ -78,7 +86,7 @@ class Wording:
             each = (self._command("undo", f"c{n} {force}") for n in restored.numbers[::-1][:3])
             yield f"To put those back all the same: {', then '.join(each)}."
 
-    def _missed(self, missed: Iterable[tuple[str, str]]) -> Iterator[str]:
+    def missed(self, missed: Iterable[tuple[str, str]]) -> Iterator[str]:
         grouped: dict[str, list[str]] = {}
         for path, reason in missed:
             grouped.setdefault(reason, []).append(path)
@@ -86,10 +94,7 @@ class Wording:
             yield f"No full checkpoint of {self._names(paths)}: {reason}."
 
     def diff(self, diff: Diff) -> str:
-        files = [file for file in diff.files if self._may_show(file.change.path)]
-        # A folder with something in it is plain from that.
-        above = {path for file in files for path in list(lineage(file.change.path))[1:]}
-        files = [f for f in files if f.note or f.change.path not in above]
+        files = [file for file in worth_showing(diff) if self._may_show(file.change.path)]
         shown, size = [], 0
         for file in files:
             if self.characters and size > self.characters:
@@ -97,19 +102,21 @@ class Wording:
             shown.append(self._file(file))
             size += len(shown[-1])
         if rest := len(files) - len(shown):
-            shown.append(f"And {rest:,} more. `keryx diff` shows them all.")
+            shown.append(f"And {rest:,} more.")
         if hidden := sum(not self._may_show(file.change.path) for file in diff.files):
             shown.append(f"{hidden:,} outside this room's workspace are not shown here.")
-        return "\n\n".join([*shown, *self._missed(diff.missed)]) or "No files were changed."
+        return "\n\n".join([*shown, *self.missed(diff.missed)]) or "No files were changed."
 
-    def _file(self, file: FileDiff) -> str:
+    def heading(self, file: FileDiff) -> str:
         change = file.change
         notes = [file.note, "" if change.certain else "perhaps by someone else"]
         note = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
-        heading = f"{verb_of(change).capitalize()} {self._changed([change])}{note}"
-        body = "\n".join(file.lines)
+        return f"{verb_of(change).capitalize()} {self._changed([change])}{note}"
+
+    def _file(self, file: FileDiff) -> str:
+        heading, body = self.heading(file), "\n".join(file.lines)
         if self.characters and len(body) > self.characters:
-            body = f"{body[: self.characters]}\n[Cut. `keryx diff` shows the rest.]"
+            body = f"{body[: self.characters]}\n[Cut here.]"
         if not body:
             return heading
         return f"{heading}\n{code_block(body, 'diff') if self.chat else body}"

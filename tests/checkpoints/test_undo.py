@@ -67,6 +67,21 @@ async def test_modes_and_kinds_that_changed_go_back(world, project):
     assert tree(project) == before
 
 
+async def test_what_was_made_unreadable_or_read_only_comes_back(world, project):
+    sh(project, "mkdir d fixed; echo a >d/a; echo b >d/b; echo c >fixed/c; chmod 555 fixed")
+    before = tree(project)
+    for command in (
+        "chmod 0 f",
+        "rm d/a; chmod 0 d",
+        "chmod -R 400 .",
+        "chmod 755 fixed; rm fixed/c; chmod 555 fixed",
+        "mkdir new; echo >new/a; chmod 555 new",
+    ):
+        await turn(world, f"cd {project}; {command}; cd ..")
+        assert "Not put back" not in await world.owner.dm("/undo"), command
+        assert tree(project) == before, command
+
+
 async def test_the_folder_itself_comes_back(world, project):
     before = tree(project)
     await turn(world, f"mv {project} {project}-moved")
@@ -211,6 +226,13 @@ async def test_a_commit_stays_and_git_is_not_touched(world, repository):
     assert tree(repository / ".git") == history
     assert (repository / "g").read_text() == "another\n"
     assert "Git's commits, branches and index stay as they are" in reply
+
+
+async def test_a_push_to_a_bare_repository_stays(world, repository):
+    sh(repository, "git init -q --bare ../origin.git")
+    await turn(world, f"cd {repository}; git push -q ../origin.git HEAD:refs/heads/work")
+    await world.owner.dm("/undo")
+    assert "first" in sh(repository, "git -C ../origin.git log work")
 
 
 async def test_packing_a_repository_is_not_undone(world, repository):

@@ -20,7 +20,7 @@ playwright = pytest.importorskip("playwright.async_api")
 expect = playwright.expect
 expect.set_options(timeout=30_000)
 HOSTILE = "<img src=x onerror=window.owned=1><script>window.owned=1</script>"
-VIEWS = "chat conversations week memory skills jobs approvals people health usage".split()  # noqa: SIM905
+VIEWS = "chat conversations files week memory skills jobs approvals people health usage".split()  # noqa: SIM905
 
 
 def in_chromium(test):
@@ -153,6 +153,22 @@ async def test_the_owner_chats_approves_edits_reverts_and_forgets(idle_world, ke
     await expect(main.locator(".card").filter(has_text="telegram")).to_contain_text("connected")
     await visit(page, "usage")
     await expect(main.locator(".chart .bar")).to_have_count(30)
+
+
+@in_chromium
+async def test_the_owner_reads_a_turns_diff_and_undoes_it(idle_world, page, link):
+    world, file = idle_world, idle_world.root / "page.html"
+    file.write_text(HOSTILE)
+    await said(
+        world, world.owner, "Tidy", calls("terminal", command=f"echo tidy >{file}"), says("Ok")
+    )
+    await page.goto(link)
+    await visit(page, "files")
+    await page.get_by_text(str(file)).click()
+    await expect(page.locator("pre.diff del")).to_have_text(f"-{HOSTILE}")
+    await press(page, "Undo")
+    await expect(page.locator("section.files")).to_contain_text("(undone)")
+    assert file.read_text() == HOSTILE
 
 
 @in_chromium

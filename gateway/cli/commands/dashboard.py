@@ -14,6 +14,8 @@ from config.errors import SetupError
 from config.general import General
 from config.settings import Config
 from connectors.terminal.seats import seat_for_one_turn
+from gateway.checkpoints.service import Undoing
+from gateway.cli.dashboard.changes import Changes
 from gateway.cli.dashboard.chat import Chat
 from gateway.cli.dashboard.history import History
 from gateway.cli.dashboard.learning import Learning
@@ -61,7 +63,8 @@ async def dashboard(config: Config, host: str, port: int) -> AsyncIterator[str]:
         searcher = await stack.enter_async_context(contextlib.aclosing(Searcher(core.db)))
         chat = Chat(core, stack.enter_context(seat_for_one_turn(config.home)))
         stack.push_async_callback(chat.aclose)
-        parts = (History(core, searcher), Learning(core), Running(core), chat)
+        changes = Changes(Undoing.by_owner(core), config)
+        parts = (History(core, searcher), changes, Learning(core), Running(core), chat)
         actions = {name: action for part in parts for name, action in part.actions().items()}
         port = await stack.enter_async_context(serving(actions, token, host, port, config.secrets))
         yield f"http://{f'[{host}]' if ':' in host else host}:{port}/#token={token}"

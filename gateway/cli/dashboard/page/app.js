@@ -1,12 +1,14 @@
 import { Locked, api, h, oneField, tell } from "./parts.js";
+import * as changing from "./changing.js";
 import * as learning from "./learning.js";
 import * as running from "./running.js";
 import * as talking from "./talking.js";
 
-const VIEWS = { ...talking, ...learning, ...running };
+const VIEWS = { ...talking, ...changing, ...learning, ...running };
 const SECTIONS = {
   Chat: ["chat"],
   Conversations: ["conversations", "conversation"],
+  Files: ["files", "checkpoint"],
   "This week": ["week"],
   Memory: ["memory", "note"],
   Skills: ["skills", "skill"],

@@ -1,11 +1,7 @@
 import { api, badge, button, card, cards, go, h, heading, linked, meta } from "./parts.js";
-import { oneField, route, row, when } from "./parts.js";
+import { diff, oneField, route, row, when } from "./parts.js";
 
-const MARKS = { "+": "ins", "-": "del" };
 const HEADER = /^(@@ .*|(---|\+\+\+) SKILL\.md)$/;
-
-const diff = (lines) =>
-  h("pre.diff", {}, lines.filter(Boolean).map((text) => h(MARKS[text[0]] ?? "span", {}, text)));
 
 const source = (said) =>
   said && h("a.source", { href: route("conversation", { entry: said.id }) }, `From “${said.text}”`);

@@ -93,6 +93,11 @@ export const cards = (items, draw, none) => (items.length ? items.map(draw) : h(
 
 export const linked = (href, ...children) => h("a.card", { href }, children);
 
+const MARKS = { "+": "ins", "-": "del" };
+
+export const diff = (lines) =>
+  h("pre.diff", {}, lines.filter(Boolean).map((text) => h(MARKS[text[0]] ?? "span", {}, text)));
+
 const node = (part) =>
   typeof part === "string" ? part : h(part[0], part[1], part.slice(2).map(node));
 

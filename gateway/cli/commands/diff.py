@@ -1,0 +1,48 @@
+"""Show what the last turn did to files."""
+
+import argparse
+from datetime import datetime
+from pathlib import Path
+
+from agent_core.core import Core
+from config.settings import Config
+from gateway.checkpoints.service import Undoing, Which
+from gateway.checkpoints.wording import Wording, legible, verb_of
+from gateway.cli.output import add_json_flag, print_listing, printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "which",
+        nargs="?",
+        default="1",
+        metavar="N",
+        help="the last N turns that changed files, a checkpoint such as c12, or `list`",
+    )
+    add_json_flag(parser)
+
+
+async def run(args: argparse.Namespace, config: Config) -> None:
+    wording = Wording(str(Path.cwd()), chat=False)
+    async with Core.open(config) as core:
+        undoing = Undoing.by_owner(core)
+        if args.which == "list":
+            turns = [
+                {
+                    "checkpoint": f"c{each.checkpoint.number}",
+                    "at": f"{datetime.fromtimestamp(each.checkpoint.at).astimezone():%F %R%z}",
+                    "files": wording.summary(each),
+                }
+                for each in await undoing.listed()
+            ]
+            print_listing(args, turns, ("checkpoint", "at", "files"), "No turn has changed files.")
+            return
+        diff = await undoing.diff(await undoing.select(Which.parse(args.which)))
+    if args.json:
+        files = [
+            {"path": legible(f.change.path), "change": verb_of(f.change), "lines": f.lines}
+            for f in diff.files
+        ]
+        print_listing(args, files, (), "")
+    else:
+        print(printable(wording.diff(diff)))

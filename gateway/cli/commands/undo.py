@@ -1,0 +1,30 @@
+"""Put back the files that the last turn changed."""
+
+import argparse
+from pathlib import Path
+
+from agent_core.core import Core
+from config.settings import Config
+from gateway.checkpoints.service import Undoing, Which
+from gateway.checkpoints.wording import Wording
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "which",
+        nargs="?",
+        default="1",
+        metavar="N",
+        help="the last N turns that changed files, or a checkpoint such as c12",
+    )
+    parser.add_argument(
+        "--force", action="store_true", help="also the files that others have changed since"
+    )
+
+
+async def run(args: argparse.Namespace, config: Config) -> int:
+    which = Which.parse(args.which)
+    async with Core.open(config) as core:
+        undid = await Undoing.by_owner(core).undo_and_record(which, force=args.force)
+    print(Wording(str(Path.cwd()), chat=False).undid(undid))
+    return 1 if undid.restored.left or undid.restored.failed else 0
