@@ -19,6 +19,7 @@ log = structlog.get_logger()
 _BODY_SECONDS = 30
 _CLOSING_SECONDS = 2
 _COUNTED_CLIENTS = 10_000
+_CLIENTS_A_PROXY = 10
 
 
 class Server:
@@ -78,7 +79,7 @@ class Server:
 
     async def _respond(self, route: Route, request: web.Request) -> Response:
         try:
-            self._count(request.remote, route.path)
+            self._count_client(request, route.path)
             body = await self._read(request)
             return await route.handler(
                 Request(request.headers, body, request.query, request.match_info)
@@ -96,8 +97,19 @@ class Server:
             log.exception("request failed", route=route.path)
             return _error(500, "Keryx hit a fault of its own. Its log has more.")
 
-    def _count(self, client: str | None, path: str) -> None:
-        now, limit = self._clock.steady(), self._settings.requests_per_minute
+    def _count_client(self, request: web.Request, path: str) -> None:
+        """Behind a proxy on this machine, one stranger must not use up everyone's requests."""
+        limit, peer = self._settings.requests_per_minute, request.remote
+        hops = ",".join(request.headers.getall("X-Forwarded-For", ()))
+        if hops and peer in ("127.0.0.1", "::1"):
+            self._count(f"for {hops.rpartition(',')[2].strip()[:64]}", path, limit)
+            # Some proxies pass on whatever header the client wrote.
+            self._count(f"by {peer}", path, limit * _CLIENTS_A_PROXY)
+        else:
+            self._count(peer, path, limit)
+
+    def _count(self, client: str | None, path: str, limit: int) -> None:
+        now = self._clock.steady()
         if not 0 < self._minute_ends - now <= 60 or len(self._counts) > _COUNTED_CLIENTS:
             self._counts.clear()
             self._minute_ends = now + 60
