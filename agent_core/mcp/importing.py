@@ -24,6 +24,8 @@ from config.files import well_formed
 from config.secrets import SECRET_SHAPES
 from config.settings import Config
 
+# A long run with a digit in it, after the host: many hosted servers take their key that way.
+_KEY_IN_A_URL = re.compile(r"^https?://[^/]+/(?:.*?[^\w-])?(?=[\w-]*\d)[\w-]{20}")
 _HOLDERS = ("mcpServers", "mcp_servers", "mcp", "servers", "context_servers")
 _SYNONYMS = {
     "serverUrl": "url",
@@ -213,10 +215,11 @@ def _without_secrets(name: str, settings: ServerSettings) -> tuple[dict[str, Any
     for number, value in enumerate(settings.args):
         before = settings.args[number - 1] if number and not value.startswith("-") else ""
         label = re.match(r"[\w-]+[=:]", value) or re.fullmatch(r"-[\w-]+", before)
-        secret = label and _SECRET_WORDS.search(label[0])
+        secret = (label and _SECRET_WORDS.search(label[0])) or _KEY_IN_A_URL.search(value)
         table["args"][number] = keep(f"arg{number}", value, secret=secret)
     if settings.url:
         secret = _SECRET_WORDS.search(settings.url.partition("?")[2])
+        secret = secret or _KEY_IN_A_URL.search(settings.url)
         table["url"] = keep("url", settings.url, secret=secret)
     if settings.oauth and settings.oauth.client_secret:
         table["oauth"]["client_secret"] = keep("client", settings.oauth.client_secret, secret=True)

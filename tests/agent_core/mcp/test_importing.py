@@ -72,6 +72,19 @@ def test_bad_input_names_its_cause(text, cause):
         parse_servers(text)
 
 
+@pytest.mark.parametrize(
+    "tail", ["s/SECRET0001aB3dE5fG7hI9/mcp", "mcp?id=SECRET0001-4c1e-9b7a-55aa"]
+)
+def test_a_key_in_an_address_leaves_config_toml(tmp_path, tail):
+    url, plain = f"https://example.org/{tail}", "https://example.org/v1/mcp"
+    given = {"a": {"url": url}, "b": {"command": "npx", "args": [url]}, "c": {"url": plain}}
+    save_servers(Config(home := Home(tmp_path), {}), read_servers(given).servers)
+
+    assert "SECRET0" not in home.settings_file.read_text()
+    assert plain in home.settings_file.read_text()
+    assert list(Config(home, {}).dotenv.values()) == [url, url]
+
+
 def test_secrets_leave_config_toml_and_come_back_whole(tmp_path):
     given = {
         "db": {
