@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import socket
 import ssl
 import time
@@ -12,6 +13,7 @@ import aiosmtplib
 from imapclient import IMAPClient, exceptions
 
 from config.errors import SetupError
+from config.files import read_text, write_atomically
 from config.settings import Config
 from connectors.contract import RetryLater, Uncertain, Undeliverable
 from connectors.email import AccountSettings
@@ -29,6 +31,9 @@ class MailAccount:
         self._user = settings.username or settings.address
         self._oauth = bool(settings.oauth_refresh_token)
         self._refresh_token = settings.oauth_refresh_token.get_secret_value()
+        # Named after the setting's token, so that a new setting outranks what was rotated before.
+        digest = hashlib.sha256(self._refresh_token.encode()).hexdigest()[:16]
+        self._rotated = config.home.root / "auth" / f"mail-{digest}"
         self._access_token, self._expires = "", 0.0
         try:
             self._tls = ssl.create_default_context(cafile=settings.ca_file)
@@ -148,9 +153,11 @@ class MailAccount:
 
     async def _renew(self) -> None:
         settings, name = self.settings, self.settings.variable
+        token = await asyncio.to_thread(read_text, self._rotated) or self._refresh_token
+        self._secrets.add(token)
         form = {
             "grant_type": "refresh_token",
-            "refresh_token": self._refresh_token,
+            "refresh_token": token,
             "client_id": settings.oauth_client_id,
         }
         if settings.oauth_client_secret:
@@ -172,8 +179,9 @@ class MailAccount:
         except (aiohttp.ClientError, OSError, KeyError, ValueError) as error:
             raise RetryLater(f"No token from {name('oauth_token_url')}: {error}") from error
         self._expires = time.monotonic() + float(granted.get("expires_in", 0)) - _MARGIN_SECONDS
-        self._refresh_token = granted.get("refresh_token") or self._refresh_token
-        self._secrets.add(self._refresh_token)
+        if (rotated := granted.get("refresh_token") or token) != token:
+            self._secrets.add(rotated)
+            await asyncio.to_thread(write_atomically, self._rotated, rotated)
 
 
 def _failure(error: Exception) -> Exception:

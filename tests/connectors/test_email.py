@@ -217,7 +217,9 @@ async def test_a_certificate_of_an_unknown_authority_is_refused(idle_chat):
 async def test_oauth2_with_imap_by_starttls_and_smtp_by_tls(idle_chat):
     async def grant(request):
         grants.append(dict(await request.post()))
-        return web.json_response({"access_token": PASSWORD, "expires_in": 3600})
+        return web.json_response(
+            {"access_token": PASSWORD, "expires_in": 3600, "refresh_token": "rotated"}
+        )
 
     grants, provider, server = [], FakeServer(), idle_chat.harness.fake
     provider.app.router.add_post("/token", grant)
@@ -233,7 +235,11 @@ async def test_oauth2_with_imap_by_starttls_and_smtp_by_tls(idle_chat):
             "EMAIL_SMTP_SECURITY": "tls",
         }
         await (await idle_chat.start()).ask("hello")
+        await idle_chat.restart()
+        idle_chat.world.environ["EMAIL_OAUTH_REFRESH_TOKEN"] = "renewed"
+        await idle_chat.restart()
 
     assert grants == [
-        {"grant_type": "refresh_token", "refresh_token": "refresh", "client_id": "client"}
+        {"grant_type": "refresh_token", "refresh_token": token, "client_id": "client"}
+        for token in ("refresh", "rotated", "renewed")
     ]
