@@ -126,6 +126,8 @@ class Capabilities:
     """A stranger may be offered a pairing code. Never on mail, SMS or a personal account."""
     overall_rate: Rate | None = None
     chat_rate: Rate | None = None
+    reachable: bool = True
+    """False for a chat that can write but not be answered. Its person's home chat is, instead."""
 
 
 class Inbox(Protocol):

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 import structlog
 
 from config.clock import backoff
-from connectors.envelope import Envelope, Reaction, Text
+from connectors.envelope import Address, Envelope, Reaction, Text
+from connectors.terminal.seats import MAIN
 from gateway.inbox import Arrival
-from gateway.people import Account, remember_chat
+from gateway.people import Account, accounts_of, forget_chat, home_of, remember_chat
 from gateway.routes import route, unmark_personal_room
 from memory.database import StorageError, Transaction
 from memory.entries import Origin
+from memory.scopes import OWNER_ID
 
 if TYPE_CHECKING:
     from gateway.gateway import Gateway
@@ -59,9 +61,9 @@ class Reception:
         if not isinstance(account, Account):
             await self._turn_away(tx, envelope, account)
             return
-        await remember_chat(tx, account, envelope)
+        place = await self._place_to_answer(tx, envelope, account)
         lane = await route(tx, envelope, account)
-        arrival = Arrival(_origin(envelope, account), envelope.body, typed=True)
+        arrival = Arrival(_origin(envelope, account, place), envelope.body, typed=True)
         if isinstance(envelope.body, Reaction):
             for feature in gateway.features:
                 await feature.reacted(tx, arrival.origin, envelope.body.emoji)
@@ -73,6 +75,21 @@ class Reception:
         command = gateway.commands.find(arrival)
         key = f"{address.connector}/{address.instance}/{envelope.key}"
         await gateway.inbox.put(tx, key, lane.id, arrival, urgent=bool(command and command.urgent))
+
+    async def _place_to_answer(self, tx: Transaction, envelope: Envelope, account: Account) -> str:
+        address = envelope.address
+        if self._is_reachable(address):
+            await remember_chat(tx, account, envelope)
+            return str(address)
+        for known in await accounts_of(tx, account.person):
+            if known.place and not self._is_reachable(Address.parse(known.place)):
+                await forget_chat(tx, known)
+        last = MAIN if account.person == OWNER_ID else address
+        return await home_of(tx, account.person) or str(last)
+
+    def _is_reachable(self, address: Address) -> bool:
+        connector = self._gateway.connectors.get(address.connector)
+        return connector is None or connector.capabilities(address).reachable
 
     async def _turn_away(self, tx: Transaction, envelope: Envelope, reason: str) -> None:
         address = envelope.address
@@ -88,14 +105,14 @@ class Reception:
         )
 
 
-def _origin(envelope: Envelope, account: Account) -> Origin:
+def _origin(envelope: Envelope, account: Account, place: str) -> Origin:
     session = envelope.session
     return Origin(
         account.person,
         account.id,
         envelope.sender.name,
         envelope.address.connector,
-        str(envelope.address),
+        place,
         envelope.message_id,
         session.directory,
         session.unattended,

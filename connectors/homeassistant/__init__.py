@@ -26,8 +26,7 @@ class HomeAssistantSettings(PlatformSettings):
     )
     allow: Names = Field((), description="Grants for those turns, such as `service:light.turn_on`.")
     notify: str = Field(
-        "persistent_notification",
-        description="The owner's notify service. Every user can read the default.",
+        "", description="The owner's notify service. Unset, answers go to their home chat."
     )
     notify_users: dict[str, str] = Field(
         {}, description="The notify service of each other user id. These can pair."

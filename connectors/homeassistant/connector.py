@@ -43,11 +43,12 @@ class HomeAssistant:
         login = {"Authorization": f"Bearer {settings.token.get_secret_value()}"}
         self._api = Api("Home Assistant", f"{settings.url}/api", "HASS_URL", "HASS_TOKEN", login)
         self._watch: Watch | None = None
-        self._stored = ""
+        self._stored: dict[str, str] = {}
 
     def capabilities(self, address: Address) -> Capabilities:
         """A pairing code has to reach its stranger, and nobody else."""
-        return replace(_CAPABILITIES, pairing=address.chat in self._settings.notify_users)
+        pairing = address.chat in self._settings.notify_users
+        return replace(_CAPABILITIES, pairing=pairing, reachable=bool(self._service(address.chat)))
 
     async def check(self) -> str:
         house = await self._api.identify("/config")
@@ -55,8 +56,8 @@ class HomeAssistant:
 
     async def run(self, inbox: Inbox) -> None:
         if self._watch is None:
-            self._stored = await inbox.cursor("states") or "{}"
-            self._watch = Watch(self._settings, json.loads(self._stored))
+            self._stored = {key: await inbox.cursor(key) or "{}" for key in ("states", "events")}
+            self._watch = Watch(self._settings, *map(json.loads, self._stored.values()))
         watch = self._watch
         async with self._api.socket(f"{self._api.base}/websocket") as socket:
             await self._subscribe(socket)
@@ -82,6 +83,11 @@ class HomeAssistant:
 
     async def send(self, address: Address, part: Part) -> str:
         service = self._service(address.chat).removeprefix("notify.")
+        if not service:
+            raise Undeliverable(
+                f"{address.chat} has no notify service.",
+                fix="Set HASS_NOTIFY for the owner, or add one to notify_users.",
+            )
         if not re.fullmatch(r"\w+", service):
             raise Undeliverable(f"“{service}” names no notify service.")
         notification = {"title": "Keryx", **to_notification(service, part)}
@@ -103,9 +109,7 @@ class HomeAssistant:
             return settings.notify_users.get(chat, chat)
         # During set-up the owner is not named yet, and only they can have got in unlisted.
         unnamed = not (settings.owner or settings.allow_all_users or chat in settings.allowed_users)
-        if unnamed or chat in (_HOUSE.id, settings.owner):
-            return settings.notify
-        raise Undeliverable(f"{chat} has no notify service.", fix="Add one to notify_users.")
+        return settings.notify if unnamed or chat in (_HOUSE.id, settings.owner) else ""
 
     async def _subscribe(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         await _next(socket)
@@ -141,9 +145,10 @@ class HomeAssistant:
             session = Session(side=time.strftime("home %F"), unattended=True, grants=grants)
             key, address = secrets.token_hex(12), self._address(_HOUSE.id)
             await inbox.accept(Envelope(key, address, _HOUSE, body, now, session=session))
-        if (states := json.dumps(watch.reported)) != self._stored:
-            await inbox.save_cursor("states", states)
-            self._stored = states
+        for key, value in (("states", watch.reported), ("events", watch.untold_events)):
+            if (text := json.dumps(value)) != self._stored[key]:
+                await inbox.save_cursor(key, text)
+                self._stored[key] = text
 
     def _address(self, chat: str) -> Address:
         return Address("homeassistant", self.instance, chat)

@@ -22,13 +22,23 @@ class _News:
 
 
 class Watch:
-    def __init__(self, settings: HomeAssistantSettings, reported: dict[str, str]) -> None:
+    def __init__(
+        self,
+        settings: HomeAssistantSettings,
+        reported: dict[str, str],
+        untold_events: Json | None = None,
+    ) -> None:
         self._settings = settings
         self.reported = reported
         """Each entity's state as it was last told, or first seen."""
-        self._news: dict[str, _News] = {}
+        self._news = {kind: _News(*news) for kind, news in (untold_events or {}).items()}
         self._quiet_until: dict[str, float] = {}
         self._reports: deque[float] = deque(maxlen=settings.reports_an_hour)
+
+    @property
+    def untold_events(self) -> Json:
+        """Unlike a state, an event cannot be read again after a restart."""
+        return {kind: (n.text, n.count) for kind, n in self._news.items() if n.state is None}
 
     def note_state(self, entity: Json) -> None:
         name, state = entity["entity_id"], entity["state"]

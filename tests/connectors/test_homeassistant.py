@@ -130,6 +130,7 @@ class HouseHarness(Harness):
     def __init__(self, house, owner):
         self.house, self.notes = house, []
         self.environ = {"HASS_URL": house.url, "HASS_TOKEN": house.token, "HASS_OWNER": owner}
+        self.environ["HASS_NOTIFY"] = "persistent_notification"
         self.environ["HASS_NOTIFY_USERS"] = json.dumps({house.guest: "guest"})
 
     async def write(self, text, *, stranger=False, **_):
