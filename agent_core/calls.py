@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import structlog
 
 from agent_core.events import Called, Calling
-from agent_core.policy import Allow, Ask, Decision, Deny, Effect, Intent, Standing, decide
+from agent_core.policy import Allow, Ask, Decision, Deny, Effect, Intent, Reach, Standing, decide
+from agent_core.sources import OUTSIDE_TEXT, hosts_read
 from agent_core.tool import Arguments, Interrupted, Output, Tool, ToolError
 from agent_core.toolbox import Toolbox, ToolSettings
 from agent_core.turn import Turn
@@ -19,6 +20,7 @@ from config.cancellation import stray_cancellation_fails
 from config.errors import KeryxError
 from config.files import well_formed
 from memory.entries import (
+    ApprovalAnswered,
     ApprovalAsked,
     Status,
     ToolCall,
@@ -26,6 +28,7 @@ from memory.entries import (
     ToolStarted,
 )
 from memory.grants import granted
+from memory.journal import PRIVATE, Journal
 
 log = structlog.get_logger()
 PARALLEL_READS = 8
@@ -105,6 +108,20 @@ async def standing_of(turn: Turn) -> Standing:
     )
 
 
+def rules_just_approved(journal: Journal) -> tuple[str, ...]:
+    """Those of the question about the call in hand, if it was approved, even only once."""
+    approved = None
+    for record in reversed(journal.turn):
+        match record.entry:
+            case ApprovalAnswered(call, verdict) if verdict.approves:
+                approved = call
+            case ApprovalAsked(call, rules=rules):
+                return rules if call == approved else ()
+            case ToolResult():
+                break
+    return ()
+
+
 async def run(turn: Turn, judged: Judged, *, clip: bool = True) -> ToolResult:
     """Run a call that may run. Whatever goes wrong becomes its result. A script wants it whole."""
     turn.emit(Calling(judged.call))
@@ -112,12 +129,23 @@ async def run(turn: Turn, judged: Judged, *, clip: bool = True) -> ToolResult:
         with stray_cancellation_fails():
             async with _changing(turn, judged.intent.changes):
                 output = await judged.tool.run(turn, judged.arguments)
+        output = await _weighed(turn, judged.intent, output)
         for hook in turn.core.hooks:
             rewritten = await hook.after_tool(turn, judged.tool.name, output)
             output = replace(rewritten, taint=output.taint or rewritten.taint)
     except Exception as error:
         output = _failure(judged.call, error)
     return await _result(turn, judged.call, output, clip=clip)
+
+
+async def _weighed(turn: Turn, intent: Intent, output: Output) -> Output:
+    """With no taint from a host that the person trusts, and with a ref if it is private."""
+    hosts = hosts_read(output.refs)
+    if hosts and hosts.issubset((await standing_of(turn)).trusted_hosts):
+        output = replace(output, taint=None)
+    own = intent.effect is Effect.READ and intent.reach not in (Reach.WEB, Reach.CONVERSATION)
+    public = OUTSIDE_TEXT in output.refs or any(ref.startswith("skill:") for ref in output.refs)
+    return replace(output, refs=(*output.refs, PRIVATE)) if own and not public else output
 
 
 @contextlib.asynccontextmanager

@@ -4,8 +4,8 @@ import hashlib
 import re
 from pathlib import PurePosixPath
 
+from agent_core.confinement.marks import RECEIVED
 from agent_core.sandboxes.backends import LOCAL, Backends, Key
-from agent_core.sandboxes.desk import RECEIVED
 from agent_core.sandboxes.host_files import HostFiles
 from agent_core.turn import Turn
 from config.errors import KeryxError

@@ -43,6 +43,10 @@ class Intent:
     """Its content came verbatim from the person or a page, so taint cannot have shaped it."""
     changes: tuple[str, ...] = ()
     """The files and folders on this machine that it may change."""
+    contained: bool = False
+    """It can change only a working folder, so taint is no reason to ask."""
+    wider: str = ""
+    """A rule for calls like it, which "For this conversation" grants too."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,10 @@ class Standing:
     taint: str | None = None
     unattended: bool = False
     grants: frozenset[str] = frozenset()
+
+    @property
+    def trusted_hosts(self) -> tuple[str, ...]:
+        return tuple(rule.removeprefix(TRUST) for rule in self.grants if rule.startswith(TRUST))
 
 
 @dataclass(frozen=True)
@@ -64,7 +72,7 @@ class Ask:
     reason: str
     rules: tuple[str, ...]
     wider: str | None = None
-    """A rule for all calls of this reach, so that a task of many steps asks only once."""
+    """A rule for calls like this one, so that a task of many steps asks only once."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +85,16 @@ class Deny:
 Decision = Allow | Ask | Deny
 
 WIDER = "reach:"
+OPERATOR = "operator:"
+"""Leave to run outside Keryx's own guards, which no grant of a whole tool includes."""
+FOLDER = "folder:"
+"""Confined commands and file tools may write there."""
+TRUST = "trust:"
+"""What comes from this host does not taint."""
 _RULE_CHARACTERS = 4000
 _OWNER_ONLY = (Reach.HOST, Reach.ACCOUNT)
 _LASTING = (Reach.STORE, *_OWNER_ONLY)
+_GRANTED_AS_A_WHOLE = (Reach.STORE, Reach.ACCOUNT)
 _OPEN_TO_GUESTS = (Reach.CONVERSATION, Reach.STORE)
 
 
@@ -91,10 +106,12 @@ def decide(tool: str, intent: Intent, standing: Standing) -> Decision:
     whole_tool = f"tool:{tool}"
     rules = intent.needs or (whole_tool,)
     reason = _reason_to_ask(intent, standing)
-    if not reason or whole_tool in standing.grants or standing.grants.issuperset(rules):
+    lacking = set(rules) - standing.grants
+    if whole_tool in standing.grants:
+        lacking = {rule for rule in lacking if rule.startswith(OPERATOR)}
+    if not reason or not lacking:
         return Allow()
-    # It never covers a call that looks destructive, nor a fetch or a send.
-    wider = f"{WIDER}{intent.reach}" if intent.reach in _LASTING and not intent.caution else None
+    wider = _wider(intent)
     if wider in standing.grants:
         return Allow()
     if standing.unattended:
@@ -113,17 +130,26 @@ def parse_rule(typed: str) -> str:
     return f"{kind}:{subject}" if colon else f"tool:{kind}"
 
 
+def _wider(intent: Intent) -> str | None:
+    """Never for what looks destructive. Leave for one command is no leave for the network."""
+    if intent.caution:
+        return None
+    return intent.wider or (WIDER + intent.reach if intent.reach in _GRANTED_AS_A_WHOLE else None)
+
+
 def _reason_to_ask(intent: Intent, standing: Standing) -> str:
     if intent.caution:
         return intent.caution
     if intent.reach in _OWNER_ONLY and not standing.direct:
         return "others in this room will see what is private to you"
-    if standing.taint and not intent.vouched and _could_serve_an_attacker(intent):
+    if standing.taint and _could_serve_an_attacker(intent):
         return f"this conversation holds outside text ({standing.taint})"
     return ""
 
 
 def _could_serve_an_attacker(intent: Intent) -> bool:
+    if intent.vouched or intent.contained:
+        return False
     if intent.reach in (Reach.WEB, Reach.CHAT):  # Even a read carries data out, in its address.
         return True
     return intent.effect is not Effect.READ and intent.reach in _LASTING

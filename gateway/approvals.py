@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import structlog
 
 from agent_core.calls import NEEDS
-from agent_core.policy import WIDER, Reach
+from agent_core.policy import FOLDER, OPERATOR, WIDER, Reach
 from agent_core.steps import pending_question
+from agent_core.web.intents import LINKS
 from config.codec import decode
 from config.errors import KeryxError
 from config.plugins import Plugin
@@ -29,10 +30,10 @@ _DURATIONS = {
     "session": Verdict.CONVERSATION,
     "always": Verdict.ALWAYS,
 }
-_REACHES: dict[str, str] = {
-    Reach.HOST: "run commands and change files",
-    Reach.STORE: "change notes, skills and jobs",
-    Reach.ACCOUNT: "act in your connected services",
+_WIDER = {
+    WIDER + Reach.STORE: "change notes, skills and jobs here",
+    WIDER + Reach.ACCOUNT: "act in your connected services here",
+    LINKS: "follow links and search, which could give away what I have read,",
 }
 _NOT_PENDING = (
     "No question of that kind is waiting for you. It may have been answered, or have expired."
@@ -120,9 +121,11 @@ def question_for(number: int, asked: ApprovalAsked) -> Reply:
         f"May I run `{asked.tool}`? I ask because {escape_markdown(asked.reason)}.\n\n"
         f"{code_block(visible(asked.preview))}"
     )
-    if asked.wider:
-        reach = _REACHES[asked.wider.removeprefix(WIDER)]
-        text += f"\n\n“For this conversation” also lets me {reach} here without asking again."
+    if wider := _in_words(asked.wider or ""):
+        text += f"\n\n“For this conversation” also lets me {wider} without asking again."
+    programs = (rule.removeprefix(OPERATOR) for rule in asked.rules if rule.startswith(OPERATOR))
+    for program in (name for name in programs if name.replace("-", "").isalpha()):
+        text += f"\n\n“Always” covers any command with `{program}` in a clean conversation."
     if any(rule.startswith("tool:") for rule in asked.rules):
         text += f"\n\n“Always” covers every use of `{asked.tool}`."
     buttons = (
@@ -132,6 +135,12 @@ def question_for(number: int, asked: ApprovalAsked) -> Reply:
         Button("Deny", f"/deny {number}"),
     )
     return Reply(text, Kind.QUESTION, buttons)
+
+
+def _in_words(wider: str) -> str | None:
+    if wider.startswith(FOLDER):
+        return f"change files in {escape_markdown(visible(wider.removeprefix(FOLDER)))}"
+    return _WIDER.get(wider)
 
 
 def grants_lacked(entries: Iterable[Entry]) -> tuple[str, ...]:

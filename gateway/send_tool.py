@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from agent_core.policy import Effect, Intent, Reach
-from agent_core.sandboxes.desk import Desk, File
+from agent_core.sandboxes.desk import Desk
+from agent_core.sandboxes.file import File
 from agent_core.tool import Arguments, Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from config.plugins import Plugin
@@ -59,9 +60,7 @@ class Sending(GatewayFeature):
                 *(f"File: {file.path}" for file in files),
             ]
         )
-        from_host = [
-            file.intent(Effect.READ).needs[0] for file in files if file.reach is Reach.HOST
-        ]
+        from_host = [file.rule(Effect.READ) for file in files if file.reach is Reach.HOST]
         if destination.place == turn.origin.place:
             # Only those who read this conversation see it, so it is as safe as reading the files.
             reach = Reach.HOST if from_host else Reach.CONVERSATION

@@ -244,6 +244,7 @@ class Summary:
     plan: str = ""
     approver: int | None = None
     """Whose turns the rules hold for. Others in a room are asked again."""
+    privy: bool = False
 
 
 Entry = (

@@ -27,6 +27,8 @@ from memory.entries import (
     taint_of,
 )
 
+PRIVATE = "private"
+"""A ref for what holds the person's own data, such as a file's text."""
 _CACHED_JOURNALS = 32
 _EDITION = "journal_edition"
 E = TypeVar("E", bound=Entry)
@@ -125,6 +127,11 @@ class Journal:
     def refs(self) -> set[str]:
         """All that the model has been shown, such as `note:12`."""
         return set(self.gather(_refs))
+
+    @property
+    def privy(self) -> bool:
+        """Whether the model has read something of the person's, which its choices could leak."""
+        return PRIVATE in self.gather(_refs) or any(s.privy for s in self.entries(Summary))
 
     def approved_by(self, person: int | None) -> set[str]:
         """The rules that they granted for this conversation."""

@@ -13,7 +13,7 @@ from yarl import URL
 
 from agent_core.documents.document import CHARACTERS
 from agent_core.documents.receiving import receive
-from agent_core.sandboxes.desk import LARGEST_FILE
+from agent_core.sandboxes.file import LARGEST_FILE
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
 from agent_core.web.guard import Hosts

@@ -14,9 +14,10 @@ from agent_core.hooks import Hook, Offering
 from agent_core.keeping import keep_received
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.senses.sight import describe, keep_image
+from agent_core.sources import OUTSIDE_TEXT
 from agent_core.tool import Arguments, Output, Toolset, tool
 from agent_core.turn import Turn
-from agent_core.web.intents import OUTSIDE_TEXT, fetch_intent
+from agent_core.web.intents import choice_intent, fetch_intent
 from config.errors import SetupError
 from config.plugins import lazy
 from memory.scopes import Role
@@ -57,7 +58,8 @@ async def _acting(turn: Turn, arguments: Arguments) -> Intent:
     deed += "\nThen confirm what it asks." * bool(arguments.get("confirm"))
     free = value is None and target.is_plain_link and not arguments["confirm"]
     preview, needs = f"On {target.host}: {deed}", (f"browse:{target.host}",)
-    return Intent(Effect.SEND, Reach.WEB, preview, needs, vouched=free)
+    intent = Intent(Effect.SEND, Reach.WEB, preview, needs)
+    return choice_intent(turn.journal, intent) if free else intent
 
 
 @tool(_visiting, untrusted=_TAINT)

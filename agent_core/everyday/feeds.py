@@ -14,10 +14,11 @@ from agent_core.calls import output_limit
 from agent_core.child import children_of
 from agent_core.hooks import Hook
 from agent_core.policy import Effect, Intent, Reach
+from agent_core.sources import OUTSIDE_TEXT
 from agent_core.tool import Arguments, Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from agent_core.web import web_client
-from agent_core.web.intents import OUTSIDE_TEXT, fetch_intent
+from agent_core.web.intents import fetch_intent
 from config.errors import KeryxError
 from config.plugins import Plugin
 from config.settings import Names, Section

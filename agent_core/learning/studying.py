@@ -71,7 +71,7 @@ async def _files(turn: Turn, source: str, characters: int) -> Material:
             text = decode_text(await file.files.read(file.path, TEXT_FILE_LIMIT))
             if text.strip() and "\0" not in text:
                 texts[Path(path).name if path == top.path else path[len(top.path) + 1 :]] = text
-                trusted = trusted and not file.taint
+                trusted = trusted and not await file.taint()
     except OSError as error:
         raise KeryxError(f"Cannot read {source}: {error.strerror or error}.") from error
     if not texts:

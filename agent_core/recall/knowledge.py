@@ -17,7 +17,7 @@ from agent_core.documents.document import (
 from agent_core.documents.encodings import needs_detection
 from agent_core.documents.reading import parse_document
 from agent_core.recall.settings import RecallSettings
-from agent_core.sandboxes.desk import LARGEST_FILE
+from agent_core.sandboxes.file import LARGEST_FILE
 from agent_core.sandboxes.protected import Protected
 from agent_core.sandboxes.text import is_binary
 from config.errors import KeryxError

@@ -118,6 +118,7 @@ async def write_summary(turn: Turn, cut: Cut, *, focus: str = "", must: bool = F
         loaded_toolsets(turn),
         plans[-1] if plans else "".join(summary.plan for summary in journal.entries(Summary)),
         turn.origin.person,
+        journal.privy,
     )
 
 

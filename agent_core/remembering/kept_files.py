@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from agent_core.child import children_of
+from agent_core.confinement.marks import RECEIVED
 from agent_core.core import Core
-from agent_core.sandboxes.desk import RECEIVED
 from agent_core.sandboxes.protected import Protected
 from config.errors import KeryxError
 from config.files import decode_text

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import structlog
 
+from agent_core.confinement.service import Confinement
 from agent_core.core import Core
 from agent_core.sandboxes.command import Command, Running, wait_for
 from agent_core.sandboxes.contract import Backend, Site
@@ -32,6 +33,7 @@ class Backends:
 
     def __init__(self, core: Core) -> None:
         self._core = core
+        self._confinement = core.shared(Confinement)  # Made first, so that it is closed last.
         self.settings = core.config.read(TerminalSettings)
         self._open: dict[Key, Backend] = {}
         self._running: set[Running] = set()
@@ -96,24 +98,28 @@ class Backends:
         return None if running.code == 0 else running.output.take().strip() or "It gave no answer."
 
     async def start(self, key: Key, command: Command) -> Running:
-        running = Running(await self.get(key), command)
-        await make_folder(self._ledger)
-        entry = self._ledger / f"{running.token} {key.scope} {key.name}"
-        lock = FileLock(entry)
-        lock.acquire()
-
-        def forget() -> None:
-            entry.unlink(missing_ok=True)
-            lock.release()
-            self._running.discard(running)
-
-        running.on_close = forget
+        ending = contextlib.ExitStack()
+        if command.launch:
+            ending.callback(self._confinement.ended, command.launch)
+        try:
+            running = Running(await self.get(key), command)
+            await make_folder(self._ledger)
+            entry = self._ledger / f"{running.token} {key.scope} {key.name}"
+            lock = FileLock(entry)
+            lock.acquire()
+        except BaseException:
+            ending.close()
+            raise
+        ending.callback(lock.release)
+        ending.callback(entry.unlink, missing_ok=True)
+        ending.callback(self._running.discard, running)
+        running.on_close = ending.close
         self._running.add(running)
         try:
             await running.start()
         except BaseException:
             await running.stop()
-            forget()
+            ending.close()
             raise
         return running
 

@@ -8,9 +8,11 @@ import asyncio
 import codecs
 import re
 import secrets
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from agent_core.confinement.service import Launch
 from agent_core.sandboxes.contract import Backend, Channel
 from config.errors import KeryxError
 
@@ -41,6 +43,8 @@ class Command:
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     takes_input: bool = False
     kept: int = KEPT_CHARACTERS
+    launch: Launch | None = field(default=None, repr=False)
+    """For one on this machine: what confines it, and its trace."""
 
 
 class Capture:
@@ -78,6 +82,7 @@ class Capture:
 class Running:
     def __init__(self, backend: Backend, command: Command) -> None:
         self.command = command
+        self.started = time.monotonic()
         self.token = secrets.token_hex(12)
         self.output = Capture(command.kept)
         self.code: int | None = None
@@ -94,7 +99,8 @@ class Running:
         self._reader: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
-        argv = ["env", f"{MARK_VARIABLE}={self.token}", "sh", "-c", _BOOTSTRAP]
+        wrapper = self.command.launch.wrapper if self.command.launch else ()
+        argv = [*wrapper, "env", f"{MARK_VARIABLE}={self.token}", "sh", "-c", _BOOTSTRAP]
         self._channel = await self._backend.open(argv)
         self._reader = asyncio.create_task(self._read(self._channel))
         try:

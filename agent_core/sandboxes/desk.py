@@ -5,71 +5,28 @@ Each action has an `Intent`, which the caller must have put to the policy.
 """
 
 import asyncio
-import os
-import re
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from dataclasses import dataclass, replace
 
 from agent_core.calls import standing_of
-from agent_core.policy import Effect, Intent, Reach
+from agent_core.confinement.findings import Findings, findings_of
+from agent_core.confinement.permits import Permit, Permits, Request
+from agent_core.confinement.service import Confinement, Mode
+from agent_core.policy import Intent, Reach
 from agent_core.sandboxes.backends import LOCAL, SANDBOX, Backends, Key
 from agent_core.sandboxes.command import Command, Running, wait_for
 from agent_core.sandboxes.contract import Files
+from agent_core.sandboxes.file import File
 from agent_core.sandboxes.host_files import HostFiles
-from agent_core.sandboxes.protected import Protected
-from agent_core.sandboxes.risks import command_caution, write_caution
-from agent_core.sandboxes.shell_syntax import parse_shell
+from agent_core.sandboxes.remote import Remote
 from agent_core.sandboxes.variables import VARIABLE, named_by_owner, wanted_by_skills
 from agent_core.tool import Interrupted, Output, ToolError
 from agent_core.turn import Turn
+from config.proxies import proxy_variables
+from memory.directories import Directory, directory_of, save_directory
 from memory.scopes import Role
 
-RECEIVED = "received"
-"""The folder of a workspace for files from outside. Reading them taints."""
-LARGEST_FILE = 50 * 1024 * 1024
 LONGEST_COMMAND = 30_000
 _LONGEST_PATH = 4096
-_RECEIVED_TAINT = "a received file"
-
-
-class TooLarge(ToolError):
-    pass
-
-
-@dataclass(frozen=True)
-class File:
-    desk: "Desk"
-    files: Files
-    path: str
-    reach: Reach
-
-    @property
-    def taint(self) -> str | None:
-        return self.desk.taint_of(self.path)
-
-    def intent(self, effect: Effect, preview: str = "") -> Intent:
-        desk, caution = self.desk, ""
-        if effect is Effect.WRITE and self.reach is not Reach.SANDBOX and desk.is_owners:
-            at_home = Protected(desk.turn.core.config).inside(self.path) is not None
-            lasting = at_home and self.reach is Reach.HOST
-            caution = "this file shapes what I do later" if lasting else write_caution(self.path)
-        # Leave to read a file is not leave to change it.
-        rule = desk.rule("path" if effect is Effect.WRITE else "read", self.path)
-        heading = f"{desk.name}:{self.path}" if desk.name != LOCAL else self.path
-        changes = (
-            (self.path,) if effect is Effect.WRITE and isinstance(self.files, HostFiles) else ()
-        )
-        shown = f"{heading}\n{preview}".strip()
-        return Intent(effect, self.reach, shown, (rule,), caution, changes=changes)
-
-    async def read(self, limit: int = LARGEST_FILE) -> bytes:
-        data = await self.files.read(self.path, limit + 1)
-        if len(data) > limit:
-            raise TooLarge(f"{self.path} is over {limit:,} bytes. Use a command to take a part.")
-        return data
-
-    async def write(self, data: bytes) -> None:
-        await self.files.write(self.path, data)
 
 
 @dataclass(frozen=True)
@@ -81,6 +38,8 @@ class Desk:
     """That of its commands. None where there is no shell."""
     directory: str
     """Empty for the backend's own."""
+    folder: str = ""
+    """The last directory that was chosen before any outside text arrived."""
 
     @classmethod
     async def of(cls, turn: Turn, backend: str = "") -> "Desk":
@@ -91,16 +50,9 @@ class Desk:
             return cls(turn, SANDBOX, files, None, "")
         made = await backends.get(Key(name, scope))
         start = _start(turn, name)
-        directory = await turn.core.db.value(
-            "SELECT path FROM working_directories WHERE (conversation, backend, start) = (?, ?, ?)",
-            *(turn.journal.conversation, name, start),
-        )
+        stored = await directory_of(turn.core.db, turn.journal.conversation, name, start)
         reach = Reach.SANDBOX if made.isolated else Reach.HOST
-        return cls(turn, name, made.files, reach, directory or start)
-
-    @property
-    def is_owners(self) -> bool:
-        return self.turn.role is Role.OWNER
+        return cls(turn, name, made.files, reach, stored.path or start, stored.folder)
 
     def rule(self, kind: str, subject: str) -> str:
         """A grant for one backend says nothing about another."""
@@ -116,87 +68,61 @@ class Desk:
             files = HostFiles(site, confined=True)
         found = await files.resolve(path, self.directory)
         reach = Reach.WORKSPACE if found.in_workspace else self.reach or Reach.HOST
-        return File(self, files, found.path, reach)
+        return File(self.turn, self.name, files, found.path, reach, self.folder)
 
-    def taint_of(self, path: str) -> str | None:
-        match Protected(self.turn.core.config).inside(path):
-            case ("scopes", _, "workspace", folder, *_) if folder == RECEIVED:
-                return _RECEIVED_TAINT
-            case ("scopes", scope, *_) if scope not in self.turn.scopes.readable:
-                return "another person's file"
-            case None if not isinstance(self.files, HostFiles):
-                return _RECEIVED_TAINT if RECEIVED in PurePosixPath(path).parts else None
-        return None
-
-    async def taint_in(self, command: str, output: str) -> str | None:
-        """Whether a command read a received file, as far as its text and its output show."""
-        shown = f"{self.directory}\n{command}"
-        if not re.search(rf"\b{RECEIVED}\b|\*/", shown) and f"{RECEIVED}/" not in output:
-            return None
-        if not isinstance(self.files, HostFiles):
-            return _RECEIVED_TAINT if f"{RECEIVED}/" in f"{self.directory}/{shown}" else None
-        workspace = self.turn.workspace
-        near = not self.directory or any(
-            str(spelling) in f"{shown}{output}" for spelling in (workspace.name, workspace)
-        )
-        exists = near and await asyncio.to_thread(os.path.isdir, workspace / RECEIVED)
-        return _RECEIVED_TAINT if exists else None
-
-    async def intent(self, command: str) -> Intent:
-        reach = self._shell_reach()
-        if (
-            "\0" in command
-            or not 0 < len(command.strip().encode(errors="replace")) <= LONGEST_COMMAND
-        ):
+    async def intent(self, request: Request) -> Intent:
+        text, reach = request.text, self._shell_reach()
+        if "\0" in text or not 0 < len(text.strip().encode(errors="replace")) <= LONGEST_COMMAND:
             raise ToolError(
                 f"A command is 1 to {LONGEST_COMMAND:,} bytes of text. Put long ones in a file."
             )
-        needs, caution = [self.rule("command", command)], ""
-        if reach is Reach.HOST:
-            caution = await asyncio.to_thread(command_caution, command)
-            if wanted := wanted_by_skills(self.turn):
-                grants = (await standing_of(self.turn)).grants
-                if new := [name for name in wanted if VARIABLE + name not in grants]:
-                    needs += (VARIABLE + name for name in new)
-                    asking = f"a skill wants commands to get {', '.join(new)}"
-                    caution = " and ".join(filter(None, (caution, asking)))
+        permit = await self._permit(request)
+        intent = permit.intent if permit else await self._remote.intent(request, reach)
+        needs = intent.needs or (self.rule(request.kind, request.shown),)
+        cautions = [intent.caution]
+        if reach is Reach.HOST and not intent.contained and (wanted := wanted_by_skills(self.turn)):
+            grants = (await standing_of(self.turn)).grants
+            if new := [name for name in wanted if VARIABLE + name not in grants]:
+                needs += tuple(VARIABLE + name for name in new)
+                cautions.append(f"a skill wants commands to get {', '.join(new)}")
         where = [f"on {self.name}"] if self.name != LOCAL else []
+        where += ["confined"] if intent.contained else []
         where += [f"in {self.directory}"] if self.directory else []
-        preview = f"# {' '.join(where)}\n{command}" if where else command
-        changes = await asyncio.to_thread(self._changes, command)
-        return Intent(Effect.EXECUTE, reach, preview, tuple(needs), caution, changes=changes)
+        preview = f"# {' '.join(where)}\n{text}" if where else text
+        caution = " and ".join(filter(None, cautions))
+        return replace(intent, preview=preview, needs=needs, caution=caution)
 
-    def _changes(self, command: str) -> tuple[str, ...]:
-        if not isinstance(self.files, HostFiles):
-            return ()
-        if self.name != LOCAL:
-            return (str(self.turn.workspace.resolve()),)
-        directory = str(self.turn.workspace / self.directory)
-        script = parse_shell(command, directory, self.turn.core.config.environ.get("HOME", "/"))
-        folders = (step.directory for step in script.steps)
-        return tuple(dict.fromkeys(map(os.path.realpath, (directory, *folders, *script.paths))))
-
-    async def start(self, command: str, *, takes_input: bool = False) -> Running:
-        turn, variables = self.turn, {}
-        if self._shell_reach() is Reach.HOST:
+    async def start(
+        self, request: Request, *, launcher: str = "", takes_input: bool = False
+    ) -> Running:
+        """`launcher` is the command that runs a request's code."""
+        turn, reach = self.turn, self._shell_reach()
+        permit, launch, variables = await self._permit(request), None, {}
+        if reach is Reach.HOST and not (permit and permit.placement.mode is Mode.CONFINED):
             variables = named_by_owner(turn) | wanted_by_skills(turn)
-        return await turn.core.shared(Backends).start(
-            Key(self.name, turn.scopes.own),
-            Command(command, self.directory, variables, takes_input),
+            variables |= proxy_variables(turn.core.config) if self.name == LOCAL else {}
+        if permit:
+            launch = await turn.core.shared(Confinement).launch(permit.placement)
+            variables |= launch.variables
+        command = Command(
+            launcher or request.text, self.directory, variables, takes_input, launch=launch
         )
+        return await turn.core.shared(Backends).start(Key(self.name, turn.scopes.own), command)
 
-    async def run(self, command: str, timeout: float | None = None) -> Output:
+    async def run(
+        self, command: str, timeout: float | None = None, *, host: bool = False
+    ) -> Output:
         """Run a command, such as a job's script, to its end. Nothing that it started stays."""
-        running = await self.start(command)
+        request = Request(command, host=host)
+        running = await self.start(request)
         try:
-            return await self.finish(running, timeout)
+            return await self.finish(request, running, timeout)
         finally:
             await running.stop()
 
-    async def finish(self, running: Running, timeout: float | None, shown: str = "") -> Output:
-        """Wait for a command's shell to exit. `shown` stands for its text in judging taint."""
+    async def finish(self, request: Request, running: Running, timeout: float | None) -> Output:
+        """Wait for a command's shell to exit."""
         seconds = self.turn.core.shared(Backends).settings.seconds_for(timeout)
-        shown = shown or running.command.text
         try:
             in_time = await wait_for(running.exited, seconds)
             if in_time:
@@ -207,7 +133,8 @@ class Desk:
             await running.stop()
             text = running.output.take()
             # An interruption carries no taint, so it must carry no outside text.
-            raise Interrupted("" if await self.taint_in(shown, text) else text) from None
+            found = await self.findings(request, running, text)
+            raise Interrupted("" if found.taint and not self.turn.journal.taint else text) from None
         text = running.output.take().rstrip("\n")
         if running.directory == "":
             await self.move_to("")
@@ -218,16 +145,37 @@ class Desk:
             ending = "[The shell was lost before it gave an exit code.]"
         else:
             ending = f"[Exit code {running.code}.]" if running.code else ""
-        taint = await self.taint_in(shown, text)
-        return Output("\n".join(filter(None, (text, ending))), failed=bool(ending), taint=taint)
+        found = await self.findings(request, running, text)
+        text = "\n".join(filter(None, (text, ending, *found.notes)))
+        return Output(text, bool(ending), found.taint, refs=found.refs)
 
-    async def move_to(self, directory: str) -> None:
-        async with self.turn.core.db.write() as tx:
-            await tx.run(
-                "INSERT OR REPLACE INTO working_directories VALUES (?, ?, ?, ?)",
-                *(self.turn.journal.conversation, self.name, _start(self.turn, self.name)),
-                directory,
-            )
+    async def findings(self, request: Request, running: Running, output: str = "") -> Findings:
+        """What a command has taken in so far."""
+        if launch := running.command.launch:
+            return await findings_of(launch, output, failed=bool(running.code))
+        return await self._remote.findings(request, running, networked=self.reach is Reach.HOST)
+
+    async def move_to(self, directory: str, *, chosen_clean: bool = False) -> None:
+        turn = self.turn
+        moved = Directory(directory, directory if chosen_clean else self.folder)
+        async with turn.core.db.write() as tx:
+            start = _start(turn, self.name)
+            await save_directory(tx, turn.journal.conversation, self.name, start, moved)
+
+    @property
+    def _remote(self) -> Remote:
+        return Remote(self.turn, self.name)
+
+    async def _permit(self, request: Request) -> Permit | None:
+        """None for a command on another machine."""
+        if not isinstance(self.files, HostFiles):
+            return None
+        permits = Permits(self.turn)
+        if self.turn.core.shared(Backends).site(Key(self.name, "")).settings.type == LOCAL:
+            rule = self.rule(request.kind, request.shown)
+            return await permits.on_the_host(request, rule, self.directory, self.folder)
+        networked = self.reach is Reach.HOST
+        return await permits.in_a_sandbox(request, self.directory, networked=networked)
 
     def _shell_reach(self) -> Reach:
         if self.reach is None:

@@ -12,7 +12,8 @@ from agent_core.models.contract import Model, Request, Said
 from agent_core.models.ledger import Payer
 from agent_core.models.pictures import IMAGE_BYTES
 from agent_core.policy import Effect, Intent, Reach
-from agent_core.sandboxes.desk import LARGEST_FILE, file_at
+from agent_core.sandboxes.desk import file_at
+from agent_core.sandboxes.file import LARGEST_FILE
 from agent_core.tool import Arguments, Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from agent_core.web import web_client
@@ -91,7 +92,7 @@ async def _looking(turn: Turn, arguments: Arguments) -> Intent:
         return Intent(Effect.READ, Reach.CONVERSATION)
     if _is_url(image):
         return fetch_intent(turn.journal, [image])
-    return (await file_at(turn, image)).intent(Effect.READ)
+    return await (await file_at(turn, image)).intent(Effect.READ)
 
 
 @tool(_looking)

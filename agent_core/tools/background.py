@@ -7,12 +7,13 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
+from agent_core.confinement.permits import Request
+from agent_core.confinement.risks import command_caution
 from agent_core.core import Core
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.sandboxes.backends import Backends
 from agent_core.sandboxes.command import Running, wait_for
 from agent_core.sandboxes.desk import Desk
-from agent_core.sandboxes.risks import command_caution
 from agent_core.tool import Arguments, Output, ToolError, tool
 from agent_core.turn import Turn
 from memory.scopes import Role
@@ -25,8 +26,14 @@ _GLANCE_SECONDS = 0.3
 
 @dataclass(frozen=True)
 class Process:
+    request: Request
     running: Running
     desk: Desk
+
+    @property
+    def confined(self) -> bool:
+        launch = self.running.command.launch
+        return bool(launch and launch.confined)
 
     @property
     def state(self) -> str:
@@ -81,7 +88,19 @@ async def _process_intent(turn: Turn, arguments: Arguments) -> Intent:
         return Intent(Effect.READ, reach, f"# output of\n{command}", (f"output:{command}",))
     caution = await asyncio.to_thread(command_caution, data) if reach is Reach.HOST else ""
     rule = child.desk.rule(action, f"{command} < {data}" if data else command)
-    return Intent(Effect.EXECUTE, reach, f"# {action}: {command}\n{data}", (rule,), caution)
+    launch = child.running.command.launch
+    changes = launch.placement.changes if launch else ()
+    if launch and data.strip() and not child.confined:
+        changes += (await child.desk.intent(Request(data))).changes
+    return Intent(
+        Effect.EXECUTE,
+        reach,
+        f"# {action}: {command}\n{data}",
+        (rule,),
+        caution,
+        changes=changes,
+        contained=child.confined,
+    )
 
 
 _SYNONYMS = {"log": "poll", "read": "poll", "submit": "write", "feed": "write", "stop": "kill"}
@@ -104,15 +123,17 @@ async def process(
     if action == "kill":
         await child.running.stop()
     elif action in ("write", "close"):
-        await _feed(child, data if action == "write" else None)
+        await _feed(turn, child, data if action == "write" else None)
     elif action == "wait":
         return await report(id, child, turn.core.shared(Backends).settings.seconds_for(timeout))
     return await report(id, child)
 
 
-async def _feed(child: Process, line: str | None) -> None:
+async def _feed(turn: Turn, child: Process, line: str | None) -> None:
     if child.state != "running" or not child.running.command.takes_input:
         raise ToolError("It takes no input: it has ended, or was not started with `background`.")
+    if (launch := child.running.command.launch) and (source := turn.journal.taint):
+        await asyncio.to_thread(launch.trace.taint, source)
     try:
         async with asyncio.timeout(_FEED_SECONDS):
             if line is None:
@@ -128,5 +149,6 @@ async def report(number: int, child: Process, seconds: float = _GLANCE_SECONDS) 
     text = child.running.output.take().rstrip("\n")
     if child.running.directory == "":
         text = f"Not run: the directory {child.desk.directory} is gone."
-    taint = await child.desk.taint_in(child.running.command.text, text)
-    return Output(f"{text}\n[Process {number}: {child.state}.]".lstrip("\n"), taint=taint)
+    found = await child.desk.findings(child.request, child.running, text)
+    lines = filter(None, (text, *found.notes, f"[Process {number}: {child.state}.]"))
+    return Output("\n".join(lines), taint=found.taint, refs=found.refs)

@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 from agent_core.calls import output_limit
 from agent_core.hooks import Hook, Offering
 from agent_core.policy import Effect, Reach
+from agent_core.sources import OUTSIDE_TEXT
 from agent_core.tool import Output, ToolError, Toolset, tool
 from agent_core.toolbox import LOADED, Toolbox, ToolSettings
 from agent_core.turn import Turn
-from agent_core.web.intents import OUTSIDE_TEXT
 from config.plugins import Plugin
 from memory.entries import Summary, ToolResult
 from memory.scopes import Role

@@ -4,19 +4,27 @@ import asyncio
 import json
 import shlex
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from agent_core.calls import judge, refusal, run
+from agent_core.confinement.permits import Request
 from agent_core.policy import Ask, Deny, Intent
 from agent_core.sandboxes.backends import LOCAL
 from agent_core.sandboxes.command import LONGEST_FRAME, Running
 from agent_core.sandboxes.desk import Desk
 from agent_core.tool import Arguments, Output, tool
 from agent_core.toolbox import Toolbox
+from agent_core.tools.versions import SEEN
 from agent_core.turn import Turn
 from memory.entries import Status, ToolCall, ToolResult
+from memory.journal import PRIVATE
 
+Host = Annotated[bool, Field(description="Only when a confined run needed more")]
 MOST_CALLS = 500
 _NOT_IN_SCRIPTS = ("execute_code", "clarify", "find_tools")
 
@@ -25,11 +33,22 @@ _NOT_IN_SCRIPTS = ("execute_code", "clarify", "find_tools")
 class Switchboard:
     """Answers one script's calls."""
 
-    turn: Turn
+    desk: Desk
+    request: Request
     running: Running
     results: list[ToolResult] = field(default_factory=list)
 
-    async def serve(self, code: str) -> None:
+    _written_clean: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._written_clean = not self.turn.journal.taint
+
+    @property
+    def turn(self) -> Turn:
+        return self.desk.turn
+
+    async def serve(self) -> None:
+        code = self.request.text
         tools = {
             name: list(json.loads(offered.spec.parameters).get("properties", ()))
             for name, offered in (await Toolbox.of(self.turn)).tools.items()
@@ -58,12 +77,25 @@ class Switchboard:
             refused = refusal(call, Deny(f"a script may make {MOST_CALLS} calls"))
             self.results[MOST_CALLS:] = [refused]
             return refused
+        found = await self.desk.findings(self.request, self.running)
+        await self._carry(call, found.taint, found.refs)
         result = await self._call(call)
-        self.results.append(bare := replace(result, text=""))
-        if result.taint and not self.turn.journal.taint:
-            # In the journal it holds for the next call, and even if the script never finishes.
-            await self.turn.journal.append(replace(bare, files=(), refs=(), ends_turn=False))
+        self.results.append(replace(result, text=""))
+        await self._carry(call, result.taint, result.refs)
+        if result.taint and (launch := self.running.command.launch) and not launch.trace.source:
+            await asyncio.to_thread(launch.trace.taint, result.taint)
         return result
+
+    async def _carry(self, call: ToolCall, taint: str | None, refs: Sequence[str]) -> None:
+        """In the journal it holds for the next call, and even if the script never finishes."""
+        journal = self.turn.journal
+        # Outside text cannot steer a script that was written before it came.
+        new = [PRIVATE] if PRIVATE in refs and not (self._written_clean or journal.privy) else []
+        if call.name == "write_file":
+            read = {ref for result in self.results for ref in result.refs if ref.startswith(SEEN)}
+            new += sorted(read - journal.refs)
+        if new or (taint and not journal.taint):
+            await journal.append(ToolResult(call.id, call.name, "", taint=taint, refs=tuple(new)))
 
     async def _call(self, call: ToolCall) -> ToolResult:
         if call.name in _NOT_IN_SCRIPTS:
@@ -82,24 +114,35 @@ class Switchboard:
         return await run(self.turn, judged, clip=False)
 
 
+def _request(code: str, host: bool, writable: str) -> Request:
+    return Request(code, is_code=True, host=host, writable=writable)
+
+
 async def _intent(turn: Turn, arguments: Arguments) -> Intent:
     desk = await Desk.of(turn, arguments["backend"])
-    intent = await desk.intent(arguments["code"])
-    return replace(intent, needs=(desk.rule("code", arguments["code"]), *intent.needs[1:]))
+    return await desk.intent(_request(arguments["code"], arguments["host"], arguments["writable"]))
 
 
 @tool(_intent)
-async def execute_code(turn: Turn, code: str, timeout: float = 0, backend: str = "") -> Output:
+async def execute_code(
+    turn: Turn,
+    code: str,
+    timeout: float = 0,
+    backend: str = "",
+    host: Host = False,
+    writable: str = "",
+) -> Output:
     """Run a Python script in which your other tools are functions, as in read_file(path="a").
     Each returns its text or raises ToolError. You see only what the script prints.
     """
-    desk = await Desk.of(turn, backend)
-    running = await desk.start(await asyncio.to_thread(_launcher, desk), takes_input=True)
-    board = Switchboard(turn, running)
-    serving = asyncio.create_task(board.serve(code))
+    desk, request = await Desk.of(turn, backend), _request(code, host, writable)
+    launcher = await asyncio.to_thread(_launcher, desk)
+    running = await desk.start(request, launcher=launcher, takes_input=True)
+    board = Switchboard(desk, request, running)
+    serving = asyncio.create_task(board.serve())
     serving.add_done_callback(lambda task: _give_up(task, running))
     try:
-        output = await desk.finish(running, timeout, shown=code)
+        output = await desk.finish(request, running, timeout)
     finally:
         serving.cancel()
         await asyncio.wait([serving])
@@ -110,13 +153,13 @@ async def execute_code(turn: Turn, code: str, timeout: float = 0, backend: str =
     # A refusal that the script caught must not pass for success.
     refused = sorted({result.name for result in results if result.status is Status.REFUSED})
     note = f"\n[Some calls were refused: {', '.join(refused)}.]" if refused else ""
-    refs = (ref for result in results for ref in result.refs if ":" in ref)
+    refs = (ref for result in results for ref in result.refs if ":" in ref or ref == PRIVATE)
     return Output(
         (output.text or "[Done, with no output.]") + note,
         output.failed,
         next(filter(None, (output.taint, *(result.taint for result in results))), None),
         tuple(file for result in results for file in result.files),
-        tuple(dict.fromkeys(refs)),
+        tuple(dict.fromkeys((*output.refs, *refs))),
     )
 
 

@@ -9,7 +9,8 @@ from agent_core.child import children_of
 from agent_core.documents.document import SQLITE
 from agent_core.hooks import Hook, Offering
 from agent_core.policy import Effect, Intent
-from agent_core.sandboxes.desk import File, file_at
+from agent_core.sandboxes.desk import file_at
+from agent_core.sandboxes.file import File
 from agent_core.tool import Arguments, Output, Toolset, tool
 from agent_core.turn import Turn
 from config.errors import KeryxError
@@ -18,7 +19,7 @@ from memory.scopes import Role
 
 
 async def _reading(turn: Turn, arguments: Arguments) -> Intent:
-    return (await file_at(turn, arguments["path"])).intent(Effect.READ)
+    return await (await file_at(turn, arguments["path"])).intent(Effect.READ)
 
 
 @tool(_reading)
@@ -46,15 +47,15 @@ async def query_data(
             day_first=day_first,
         )
     except KeryxError as error:  # It may quote a cell.
-        return Output(f"Error: {error}", failed=True, taint=file.taint)
-    return Output(answer, taint=file.taint)
+        return Output(f"Error: {error}", failed=True, taint=await file.taint())
+    return Output(answer, taint=await file.taint())
 
 
 async def _log_of(file: File, data: bytes) -> bytes:
     """A database that is in use has its latest rows there."""
     if data.startswith(SQLITE):
         with contextlib.suppress(FileNotFoundError):
-            log = await file.desk.file(f"{file.path}-wal")
+            log = await file_at(file.turn, f"{file.path}-wal")
             return await log.read() if log.path == f"{file.path}-wal" else b""
     return b""
 

@@ -16,7 +16,8 @@ from agent_core.hooks import Hook
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.sandboxes.backends import LOCAL, Backends
 from agent_core.sandboxes.contract import Findings, Query
-from agent_core.sandboxes.desk import File, TooLarge, file_at
+from agent_core.sandboxes.desk import file_at
+from agent_core.sandboxes.file import File, TooLarge
 from agent_core.sandboxes.host_files import search_text
 from agent_core.sandboxes.patterns import usable_pattern
 from agent_core.sandboxes.text import (
@@ -29,11 +30,13 @@ from agent_core.sandboxes.text import (
 )
 from agent_core.tool import Arguments, Output, ToolError, Toolset, tool
 from agent_core.tools.forgiving import fitted
+from agent_core.tools.versions import require_seen, seen
 from agent_core.turn import Turn
 from config.errors import KeryxError
 from config.files import decode_text
 from config.plugins import Plugin
 from config.secrets import MASK
+from memory.journal import PRIVATE
 from memory.scopes import Role
 
 _PATTERN_CHARACTERS = 1000
@@ -42,7 +45,8 @@ _ROOM_FOR_A_FOOTER = 200
 
 
 async def _reading(turn: Turn, arguments: Arguments) -> Intent:
-    return (await file_at(turn, arguments["path"] or ".", arguments["backend"])).intent(Effect.READ)
+    file = await file_at(turn, arguments["path"] or ".", arguments["backend"])
+    return await file.intent(Effect.READ)
 
 
 @tool(_reading, essential=True)
@@ -60,10 +64,11 @@ async def read_file(
     text = await _as_text(turn, file.path, data)
     # Before it is cut into pages, one of which could hold half a secret.
     text = await asyncio.to_thread(turn.core.config.secrets.mask_known, text)
-    if whole and not (offset or limit):
-        return Output(text, taint=file.taint)
-    room = len(text) + 1 if whole else output_limit(turn) - _ROOM_FOR_A_FOOTER
-    return Output(await asyncio.to_thread(_page, text, offset, limit, room), taint=file.taint)
+    if offset or limit or not whole:
+        room = len(text) + 1 if whole else output_limit(turn) - _ROOM_FOR_A_FOOTER
+        text = await asyncio.to_thread(_page, text, offset, limit, room)
+    version = await asyncio.to_thread(seen, file, data)
+    return Output(text, taint=await file.taint(), refs=(version,))
 
 
 async def _converted(turn: Turn, path: str, data: bytes) -> str | None:
@@ -108,7 +113,7 @@ def _page(text: str, offset: int, limit: int, room: int) -> str:
 class Change:
     data: bytes
     diff: str
-    created: bool
+    old: bytes | None
 
 
 async def _plan(turn: Turn, file: File, arguments: Arguments) -> Change:
@@ -120,7 +125,10 @@ async def _plan(turn: Turn, file: File, arguments: Arguments) -> Change:
         data = None
     if data and is_binary(data):
         raise ToolError(f"{file.path} is not text, so it was left alone.")
-    return await asyncio.to_thread(_change, data, arguments, turn.core.config.secrets.mask_known)
+    change = await asyncio.to_thread(_change, data, arguments, turn.core.config.secrets.mask_known)
+    if "content" in arguments and data and data != change.data:
+        require_seen(file, data)
+    return change
 
 
 def _change(data: bytes | None, arguments: Arguments, mask: Callable[[str], str]) -> Change:
@@ -139,32 +147,36 @@ def _change(data: bytes | None, arguments: Arguments, mask: Callable[[str], str]
     new = unmask(new, old, mask)
     encoded = stored.encode(new)
     shown = diff(mask(decode_text(data or b"")), mask(decode_text(encoded)))
-    return Change(encoded, shown, created=data is None)
+    return Change(encoded, shown, data)
 
 
 async def _writing(turn: Turn, arguments: Arguments) -> Intent:
     file = await file_at(turn, arguments["path"], arguments["backend"])
     try:
-        return file.intent(Effect.WRITE, (await _plan(turn, file, arguments)).diff)
+        return await file.intent(Effect.WRITE, (await _plan(turn, file, arguments)).diff)
     except (ToolError, OSError):
         if turn.direct or file.reach is not Reach.HOST:
             raise
         # Even an error would tell a room something about the host, so the owner is asked first.
-        return file.intent(Effect.WRITE, str(dict(arguments)))
+        return await file.intent(Effect.WRITE, str(dict(arguments)))
 
 
 async def _apply(turn: Turn, path: str, backend: str, **arguments: object) -> Output:
     file = await file_at(turn, path, backend)
     change = await _plan(turn, file, arguments)
-    await file.write(change.data)
-    if change.created:
-        return Output(f"Created {file.path} ({len(change.data):,} bytes).")
-    if not change.diff:
-        return Output(f"{file.path} already held that text.")
+    taint = await file.taint() if change.old else None
+    # A patch shows a few lines, which is not having read the file.
+    known = "content" in arguments or seen(file, change.old or b"") in turn.journal.refs
+    refs = (seen(file, change.data),) if known else ()
+    if change.data == change.old:
+        return Output(f"{file.path} already held that text.", refs=refs)
+    await file.write(change.data, turn.journal.taint or taint)
+    if change.old is None:
+        return Output(f"Created {file.path} ({len(change.data):,} bytes).", refs=refs)
     lines = [line[:200] for line in change.diff.split("\n")]
     if len(lines) > _SHOWN_DIFF_LINES:
         lines[_SHOWN_DIFF_LINES:] = [f"[{len(lines) - _SHOWN_DIFF_LINES} more lines of diff.]"]
-    return Output("\n".join([f"Changed {file.path}:", *lines]), taint=file.taint)
+    return Output("\n".join([f"Changed {file.path}:", *lines]), taint=taint, refs=(*refs, PRIVATE))
 
 
 @tool(_writing, essential=True, repeatable=True)
@@ -217,15 +229,15 @@ async def _find_in_document(turn: Turn, file: File, query: Query) -> Output | No
     if text is None:
         return None
     text = await asyncio.to_thread(turn.core.config.secrets.mask_known, text)
-    return _listed(file, query, await asyncio.to_thread(search_text, text, query))
+    return await _listed(file, query, await asyncio.to_thread(search_text, text, query))
 
 
 async def _find(top: File, query: Query) -> Output:
-    return _listed(top, query, await top.files.search(query))
+    return await _listed(top, query, await top.files.search(query))
 
 
-def _listed(top: File, query: Query, findings: Findings) -> Output:
-    hits, lines = findings.hits[: query.limit], []
+async def _listed(top: File, query: Query, findings: Findings) -> Output:
+    hits, lines = await top.without_credentials(findings.hits[: query.limit]), []
     for hit in hits:
         path = PurePosixPath(hit.path)
         name = path.name if hit.path == top.path else path.relative_to(top.path)
@@ -235,17 +247,17 @@ def _listed(top: File, query: Query, findings: Findings) -> Output:
         lines.append(f"[Only the first {query.limit} are shown. Narrow the search.]")
     elif findings.caveat:
         lines.append(f"[{findings.caveat}]")
-    taints = map(top.desk.taint_of, {hit.path for hit in hits})
-    return Output("\n".join(lines), taint=next(filter(None, taints), None))
+    return Output("\n".join(lines), taint=await top.taint({hit.path for hit in hits}))
 
 
 async def _copying(turn: Turn, arguments: Arguments) -> Intent:
     source = await file_at(turn, arguments["source"], arguments["from_backend"])
     target = await file_at(turn, arguments["destination"], arguments["to_backend"])
-    reading = source.intent(Effect.READ)
-    writing = target.intent(Effect.WRITE, f"becomes a copy of {reading.preview}")
+    reading = await source.intent(Effect.READ)
+    writing = await target.intent(Effect.WRITE, f"becomes a copy of {reading.preview}")
     reach = Reach.HOST if Reach.HOST in (reading.reach, writing.reach) else writing.reach
-    return replace(writing, reach=reach, needs=(*writing.needs, *reading.needs))
+    needs, caution = (*writing.needs, *reading.needs), writing.caution or reading.caution
+    return replace(writing, reach=reach, needs=needs, caution=caution, contained=False, wider="")
 
 
 @tool(_copying, repeatable=True)
@@ -255,9 +267,9 @@ async def copy_file(
     """Copy a file of any kind, within a backend or from one to another."""
     original = await file_at(turn, source, from_backend)
     copy = await file_at(turn, destination, to_backend)
-    await copy.write(data := await original.read())
-    # The copy no longer shows where it came from.
-    return Output(f"Copied {len(data):,} bytes to {copy.path}.", taint=original.taint)
+    data, taint = await original.read(), await original.taint()
+    await copy.write(data, turn.journal.taint or taint)
+    return Output(f"Copied {len(data):,} bytes to {copy.path}.", taint=taint)
 
 
 _TRANSFER = Toolset("transfer", "Copy files between backends", [copy_file], role=Role.MEMBER)

@@ -8,12 +8,12 @@ from pydantic import BeforeValidator
 
 from agent_core.hooks import Hook, Offering
 from agent_core.policy import Effect, Intent, Reach
+from agent_core.sources import OUTSIDE_TEXT, read_from
 from agent_core.tool import Arguments, Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from agent_core.web import web_client
-from agent_core.web.intents import OUTSIDE_TEXT, fetch_intent, host_of
+from agent_core.web.intents import fetch_intent, host_of
 from agent_core.web.settings import WebSettings
-from agent_core.web.sources import read_from
 from config.plugins import Plugin
 from memory.scopes import OWNER_SCOPE, Role
 
@@ -48,7 +48,7 @@ async def _intent(turn: Turn, arguments: Arguments) -> Intent:
     if len(preview) > _SENT_CHARACTERS:
         raise ToolError(f"A request may have up to {_SENT_CHARACTERS:,} characters.")
     if method in _READS and body is None:
-        return replace(intent, preview=preview, vouched=False)
+        return replace(intent, preview=preview, vouched=False, wider="")
     # Leave to read a host is no leave to change things there, or to post to it.
     return Intent(Effect.SEND, Reach.WEB, preview, (f"post:{host_of(url)}",))
 

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from agent_core.confinement.marks import Marks
+from agent_core.confinement.permits import Request
+from agent_core.confinement.settings import ConfinementSettings
 from agent_core.core import Core
 from agent_core.hooks import Hook
 from agent_core.policy import Intent
@@ -13,7 +16,7 @@ from agent_core.sandboxes.settings import TerminalSettings
 from agent_core.sandboxes.variables import named_by_owner
 from agent_core.tool import Arguments, Output, ToolError, Toolset, tool
 from agent_core.tools.background import Background, Process, process, report
-from agent_core.tools.code import execute_code
+from agent_core.tools.code import Host, execute_code
 from agent_core.tools.forgiving import fitted
 from agent_core.turn import Turn
 from config.plugins import Plugin, lazy
@@ -27,14 +30,16 @@ async def _desk(turn: Turn, backend: str, workdir: str) -> Desk:
     return replace(desk, directory=str(PurePosixPath(desk.directory, workdir))) if workdir else desk
 
 
+def _request(command: str, workdir: str, host: bool, writable: str) -> Request:
+    # `make` elsewhere is another command than the `make` that was granted.
+    subject = f"cd {workdir} && {command}" if workdir else ""
+    return Request(command, subject, host=host, writable=writable)
+
+
 async def _command_intent(turn: Turn, arguments: Arguments) -> Intent:
     desk = await _desk(turn, arguments["backend"], arguments["workdir"])
-    intent = await desk.intent(arguments["command"])
-    # `make` elsewhere is another command than the `make` that was granted.
-    if arguments["workdir"]:
-        rule = desk.rule("command", f"cd {arguments['workdir']} && {arguments['command']}")
-        return replace(intent, needs=(rule, *intent.needs[1:]))
-    return intent
+    given = (arguments[name] for name in ("command", "workdir", "host", "writable"))
+    return await desk.intent(_request(*given))
 
 
 @tool(_command_intent, essential=True)
@@ -45,25 +50,31 @@ async def terminal(
     background: bool = False,
     backend: str = "",
     workdir: str = "",
+    host: Host = False,
+    writable: str = "",
 ) -> Output:
     """Run a shell command."""
     desk, children = await _desk(turn, backend, workdir), turn.core.shared(Background)
     if background and (obstacle := children.obstacle(turn)):
         raise ToolError(obstacle)
-    running = await desk.start(command, takes_input=background)
+    request = _request(command, workdir, host, writable)
+    running = await desk.start(request, takes_input=background)
+    child = Process(request, running, desk)
     if background:
-        return await report(children.add(child := Process(running, desk)), child)
-    output = await desk.finish(running, timeout)
+        return await report(children.add(child), child)
+    output = await desk.finish(request, running, timeout)
     notes = [output.text or "[Done, with no output.]"]
     if running.directory and not workdir and running.directory != desk.directory:
-        await desk.move_to(running.directory)
+        await desk.move_to(
+            running.directory, chosen_clean=not (turn.journal.taint or child.confined)
+        )
         if desk.directory or "cd" in command.split():
             notes.append(f"[Now in {running.directory}]")
     if not running.closed.is_set() and (obstacle := children.obstacle(turn)):
         await running.stop()
         notes.append(f"[What it left running was stopped: {obstacle}]")
     elif not running.closed.is_set():
-        notes.append(f"[What it left running is process {children.add(Process(running, desk))}.]")
+        notes.append(f"[What it left running is process {children.add(child)}.]")
     return replace(output, text="\n".join(notes))
 
 
@@ -78,8 +89,9 @@ class Shell(Hook):
             turn.role is Role.MEMBER and not await backends.has_sandbox(scope)
         ):
             return ()
-        tools = [fitted(turn, terminal, ["workdir"]), fitted(turn, process)]
-        scripting = [fitted(turn, execute_code)]
+        unlisted = ["workdir", "writable", *([] if turn.role is Role.OWNER else ["host"])]
+        tools = [fitted(turn, terminal, unlisted), fitted(turn, process)]
+        scripting = [fitted(turn, execute_code, unlisted)]
         return [
             Toolset("terminal", "Run shell commands", tools, resident=True, role=Role.MEMBER),
             Toolset(
@@ -89,11 +101,14 @@ class Shell(Hook):
 
     async def serve(self) -> None:
         await self._core.shared(Backends).reap()
+        marks = self._core.shared(Marks)
+        await marks.settle()
+        await marks.prune()
 
 
 PLUGIN: Plugin[Core, Hook] = Plugin(
     "Shell commands and scripts",
     Shell,
-    (TerminalSettings,),
+    (TerminalSettings, ConfinementSettings),
     check=lazy("agent_core.sandboxes.checking:check"),
 )

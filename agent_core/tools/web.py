@@ -8,13 +8,14 @@ from pydantic import BeforeValidator, Field
 from agent_core.calls import clipped, output_limit
 from agent_core.hooks import Hook, Offering
 from agent_core.policy import Effect, Intent, Reach
+from agent_core.sources import OUTSIDE_TEXT, read_from
 from agent_core.tool import Arguments, Output, Toolset, tool
 from agent_core.turn import Turn
-from agent_core.web.intents import OUTSIDE_TEXT, fetch_intent
+from agent_core.web.intents import choice_intent, fetch_intent
 from agent_core.web.settings import SearchSettings, WebSettings
-from agent_core.web.sources import read_from
 from config.errors import KeryxError
 from config.plugins import Plugin, lazy
+from memory.entries import Message
 from memory.scopes import Role
 
 _search = lazy("agent_core.web.search:search")
@@ -28,8 +29,9 @@ Urls = Annotated[
 
 
 async def _searching(turn: Turn, arguments: Arguments) -> Intent:
-    # The words go to the owner's search service, where whoever wrote a page cannot read them.
-    return Intent(Effect.READ, Reach.WEB, arguments["query"], vouched=True)
+    query = arguments["query"]
+    quoted = any(query.casefold() in m.own_words.casefold() for m in turn.journal.entries(Message))
+    return choice_intent(turn.journal, Intent(Effect.READ, Reach.WEB, query), asked_for=quoted)
 
 
 @tool(_searching, untrusted="search results")

@@ -10,7 +10,7 @@ from agent_core.child import children_of
 from agent_core.documents.document import CHARACTERS, SEPARATED_SUFFIXES, is_packed, suffix_of
 from agent_core.documents.encodings import needs_detection
 from agent_core.documents.receiving import receive
-from agent_core.sandboxes.desk import LARGEST_FILE
+from agent_core.sandboxes.file import LARGEST_FILE
 from agent_core.sandboxes.text import is_binary
 from agent_core.turn import Turn
 from agent_core.web.client import Response, WebClient

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from agent_core.policy import Effect, Intent, Reach
+from agent_core.sources import OUTSIDE_TEXT
 from agent_core.tool import ToolError
 from memory.entries import Answer, Aside, Context, Message, ToolResult
-from memory.journal import Journal
+from memory.journal import PRIVATE, Journal
 
-OUTSIDE_TEXT = "outside-text"
-"""A ref for results that hold outside text as it came, so that their links may be followed."""
+LINKS = "links:follow"
+"""Leave to follow links and to search, although the choice of them could spell private data."""
 
 _PASSED_ON = "links-passed-on"
 _URL = re.compile(r"https?://[^\s<>\"'`]+")
@@ -19,10 +21,20 @@ _CLOSING = ".,;:!?)]}*"
 
 
 def fetch_intent(journal: Journal, urls: Sequence[str]) -> Intent:
-    seen = urls_seen(journal)
     needs = tuple(dict.fromkeys(f"host:{host_of(url)}" for url in urls))
-    vouched = all(url in seen for url in urls)
-    return Intent(Effect.READ, Reach.WEB, "\n".join(urls), needs, vouched=vouched)
+    intent = Intent(Effect.READ, Reach.WEB, "\n".join(urls), needs)
+    if not urls_seen(journal).issuperset(urls):
+        return intent
+    return choice_intent(journal, intent, asked_for=_urls_asked_for(journal).issuperset(urls))
+
+
+def choice_intent(journal: Journal, intent: Intent, *, asked_for: bool = False) -> Intent:
+    """For a call that tells an outsider only what the model chose, such as which link.
+
+    That is harmless until the model has read something private: then a page with a link for each
+    letter can have it spelt out.
+    """
+    return replace(intent, vouched=asked_for or not journal.privy, wider=LINKS)
 
 
 def host_of(url: str) -> str:
@@ -64,9 +76,26 @@ def urls_seen(journal: Journal) -> set[str]:
 
 
 def links_passed_on(journal: Journal, text: str) -> list[Context]:
-    """Lets another conversation follow those links in `text` that this one may."""
+    """Lets another conversation follow those links in `text` that this one may, and no more."""
     links = sorted(_urls_in(text) & urls_seen(journal))
-    return [Context("links", " ".join(links), (_PASSED_ON,))] if links else []
+    context = [Context("links", " ".join(links), (_PASSED_ON,))] if links else []
+    if journal.privy:
+        context.append(Context("privacy", "The task may hold private data.", (PRIVATE,)))
+    return context
+
+
+def _urls_asked_for(journal: Journal) -> set[str]:
+    """The person's own links, each once a turn, and the only one in what they forwarded."""
+    asked: set[str] = set()
+    for message in journal.entries(Message):
+        if not (message.origin.unattended and message.taint):
+            asked |= _urls_in(message.own_words)
+            forwarded = message.quoted or message.text
+            asked |= _urls_in(forwarded) if len(set(_URL.findall(forwarded))) == 1 else set()
+    entries = [record.entry for record in journal.turn]
+    done = {entry.call for entry in entries if isinstance(entry, ToolResult)}
+    calls = (call for entry in entries if isinstance(entry, Answer) for call in entry.calls)
+    return asked - _urls_in(" ".join(c.arguments for c in calls if c.id in done).replace("\\", " "))
 
 
 def _urls_in(text: str) -> set[str]:

@@ -10,7 +10,7 @@ from config.settings import Config
 from gateway.backups.replaying import replay, tombstones_by_home
 from memory.schema import migrate
 
-CARRIED_TABLES: tuple[str, ...] = ()
+CARRIED_TABLES = ("marks",)
 """Their rows join the backup's, and replace those with the same key, so the key must not be a
 counter. Name a table after any that it refers to."""
 
@@ -31,7 +31,7 @@ async def carry_over(old: Home, restored: Home, environ: dict[str, str]) -> list
 
 
 def _carry_rows(source: Path, target: Path) -> None:
-    if not (CARRIED_TABLES and source.exists()):
+    if not source.exists():
         return
     migrate(target)
     with contextlib.closing(sqlite3.connect(target)) as db, db:

@@ -2,10 +2,13 @@
 
 import asyncio
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from agent_core.calls import standing_of
+from agent_core.confinement.findings import WAS_REFUSED
+from agent_core.confinement.permits import Request
 from agent_core.core import Core
-from agent_core.policy import Deny, Standing, decide
+from agent_core.policy import Deny, decide
 from agent_core.sandboxes.desk import Desk
 from agent_core.tool import Output, ToolError
 from agent_core.toolbox import Toolbox
@@ -17,7 +20,7 @@ from gateway.cron.runs import last_output
 from gateway.cron.schedule import spoken
 from gateway.cron.settings import CronSettings, zone_for
 from gateway.people import Person
-from memory.entries import Context, Origin
+from memory.entries import Context, Origin, Record, ToolResult
 from memory.journal import Journal
 
 INPUT_CHARACTERS = 20_000
@@ -89,10 +92,10 @@ class Inputs:
             if "terminal" not in (await self.toolbox()).tools:
                 raise ToolError("Its creator has no shell here.")
             desk = await Desk.of(turn)
-            intent = await desk.intent(self._job.options.script)
-            standing = Standing(turn.role, grants=frozenset(intent.needs))
-            if isinstance(denial := decide("terminal", intent, standing), Deny):
-                raise ToolError(f"Refused: {denial.reason}.")
+            grants = (*self._job.options.grants, desk.rule("command", self._job.options.script))
+            origin = replace(turn.origin, grants=grants)
+            desk = replace(desk, turn=replace(turn, origin=origin))
+            await self._check(desk)
         except ToolError as error:
             raise KeryxError(f"The script cannot run. {error}") from None
         return desk
@@ -100,11 +103,25 @@ class Inputs:
     async def run_script(self, desk: Desk) -> Output:
         seconds = self._core.config.read(CronSettings).script_seconds
         try:
-            output = await desk.run(self._job.options.script, seconds)
+            output = await desk.run(self._job.options.script, seconds, host=True)
+            if output.failed or WAS_REFUSED in output.refs:
+                # What stopped it may be something that its creator can allow.
+                result = ToolResult("", "terminal", "", refs=output.refs)
+                desk.turn.journal.absorb([Record(1, self._core.clock.now(), result)])
+                await self._check(desk)
         except (ToolError, OSError) as error:
             raise KeryxError(f"The script cannot run. {error}") from None
         text = self._core.config.secrets.mask_known(output.text)
-        return Output(text, output.failed, output.taint)
+        return Output(text, output.failed, output.taint, refs=output.refs)
+
+    async def _check(self, desk: Desk) -> None:
+        """The creator approved its text, but not what outside text has made of its files since."""
+        intent = await desk.intent(Request(self._job.options.script, host=True))
+        standing = await standing_of(desk.turn)
+        if isinstance(denial := decide("terminal", intent, standing), Deny):
+            if needs := [rule for rule in denial.rules if rule not in standing.grants]:
+                raise Ungranted(f"Its script is held: {intent.caution}.", *needs)
+            raise ToolError(f"Refused: {denial.reason}.")
 
 
 def clipped(text: str, limit: int = INPUT_CHARACTERS) -> str:

@@ -28,7 +28,7 @@ from gateway.routes import open_lane
 from gateway.workers import Workers
 from memory.database import StorageError, Transaction
 from memory.entries import Answer, Context, Origin, Outcome, ToolResult, TurnEnded
-from memory.journal import Appended, to_record
+from memory.journal import PRIVATE, Appended, to_record
 from memory.scopes import Role
 
 if TYPE_CHECKING:
@@ -138,8 +138,9 @@ class Runner:
                 return Ending(error=f"Its script failed:\n{output.text[-1000:]}", taint=taint)
             if job.options.verbatim:
                 return Ending(output.text, taint=taint)
+            private = (PRIVATE,) if PRIVATE in output.refs else ()
             text = clipped(output.text) or "(It printed nothing.)"
-            given.append(Input(Context("The output of this job's script", text), None))
+            given.append(Input(Context("The output of this job's script", text, private), None))
         arrival = _arrival(job, person, run, given, taint)
         await self._enter(run, person, audience, arrival)
         return None

@@ -11,7 +11,8 @@ from pydantic import BeforeValidator, Field
 from agent_core.core import Core
 from agent_core.documents.receiving import receive
 from agent_core.policy import Effect, Intent, Reach
-from agent_core.sandboxes.desk import File, file_at
+from agent_core.sandboxes.desk import file_at
+from agent_core.sandboxes.file import File
 from agent_core.tool import Arguments, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from config.errors import KeryxError
@@ -118,7 +119,7 @@ async def _writing(turn: Turn, arguments: Arguments) -> Intent:
     lines = [f"To: {', '.join(to)}", *[f"Cc: {', '.join(cc)}"] * bool(cc)]
     lines += [f"File: {file.path}" for file in files]
     preview = "\n".join([*lines, f"Subject: {arguments['subject']}", "", arguments["body"]])
-    from_host = [file.intent(Effect.READ).needs[0] for file in files if file.reach is Reach.HOST]
+    from_host = [file.rule(Effect.READ) for file in files if file.reach is Reach.HOST]
     if not arguments["send"]:
         return Intent(
             Effect.WRITE, Reach.ACCOUNT, f"Draft\n{preview}", ("mailbox:draft", *from_host)

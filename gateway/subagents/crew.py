@@ -32,6 +32,7 @@ from gateway.subagents.records import (
 )
 from gateway.subagents.settings import SubagentSettings
 from memory.database import Transaction
+from memory.directories import inherit_directories
 from memory.entries import Answer, Aside, Context, Origin, Outcome, TurnEnded
 
 if TYPE_CHECKING:
@@ -80,11 +81,7 @@ class Crew:
                     " report_to) VALUES (?, ?, ?, ?, ?, ?, ?)",
                     *(child, parent, lane.id, batch, depth, turn.origin.person, report_to),
                 )
-                await tx.run(
-                    "INSERT INTO working_directories SELECT ?, backend, start, path"
-                    " FROM working_directories WHERE conversation = ?",
-                    *(child, parent),
-                )
+                await inherit_directories(tx, child, parent)
                 await self._gateway.inbox.put(tx, key, lane.id, _assignment(turn, goal))
         return batch
 

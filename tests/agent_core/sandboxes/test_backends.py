@@ -9,6 +9,7 @@ from subprocess import DEVNULL
 
 import pytest
 
+from agent_core.confinement.permits import Request
 from agent_core.sandboxes.backends import Backends, Key
 from agent_core.sandboxes.command import wait_for
 from agent_core.sandboxes.contract import Query
@@ -80,11 +81,12 @@ async def test_a_timeout_ends_every_descendant_and_keeps_the_output(bench):
 @everywhere
 async def test_cancelling_ends_the_command_and_keeps_the_output(bench):
     desk = await bench.desk()
-    running = await desk.start("echo begun; while :; do echo . >>beat; sleep 0.05; done")
+    request = Request("echo begun; while :; do echo . >>beat; sleep 0.05; done")
+    running = await desk.start(request)
 
     async def finish():
         with pytest.raises(Interrupted, match="begun"):
-            await desk.finish(running, 60)
+            await desk.finish(request, running, 60)
 
     finishing = asyncio.create_task(finish())
     await until(lambda: beating(bench))
@@ -165,7 +167,7 @@ async def test_ssh_refuses_an_unknown_or_changed_host_key(bench):
 @on("ssh")
 async def test_ssh_runs_more_commands_than_one_connection_may(bench):
     desk = await bench.desk()
-    many = [await desk.start("read line; echo $line", takes_input=True) for _ in range(12)]
+    many = [await desk.start(Request("read line; echo $line"), takes_input=True) for _ in range(12)]
     for number, running in enumerate(many):
         await running.write(f"{number}\n".encode())
         await wait_for(running.closed, 30)

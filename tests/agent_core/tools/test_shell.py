@@ -1,9 +1,9 @@
 import psutil
 import pytest
 
+from agent_core.confinement.risks import command_caution
 from agent_core.policy import Effect, Reach
 from agent_core.sandboxes.command import KEPT_CHARACTERS, Capture
-from agent_core.sandboxes.risks import command_caution
 from agent_core.sandboxes.variables import VARIABLE
 from agent_core.tool import Output, tool
 from tests.agent_core.tools.working import answered, asked, use, workspace

@@ -13,6 +13,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 MOST_PATHS = 1000
+REDIRECTION = ">"
+"""The program of the step that stands for `> file`. As for `tee`, the option -a appends."""
+INTERPRETERS = {".", "bash", "dash", "node", "perl", "php", "python", "ruby", "sh", "source", "zsh"}
 _DEEPEST = 4
 _OPERATORS = "();<>|&`\n"
 _HERE_DOCUMENT = re.compile(r"(?ms)<<-?[ \t]*(['\"]?)(\w+)\1([^\n]*\n)(.*?)^\t*\2$")
@@ -42,6 +45,8 @@ class Step:
     directory: str
     paths: tuple[str, ...] = ()
     """What its words would be as paths, whether or not they exist."""
+    runs: str = ""
+    """The script or program that it names by a path."""
 
 
 @dataclass(frozen=True)
@@ -96,13 +101,18 @@ class _Parser:
             self.mention(document[4])
         command = _COMMENT.sub("", _HERE_DOCUMENT.sub(r"\3", command)).replace("\\\n", "")
         words: list[str] = []
+        outputs: list[tuple[str, str]] = []
         outer: list[str] = []
-        for token in [*self._tokens(command), ";"]:
-            if token.strip(_OPERATORS) or not token:
+        for before, token in itertools.pairwise(["", *self._tokens(command), ";"]):
+            is_word = token.strip(_OPERATORS) or not token
+            if is_word and re.fullmatch(r"&?>[>|]?", before):
+                outputs.append((before, token))
+            elif is_word:
                 words.append(token)
-            elif token[0] not in "<>" and not token.startswith("&>"):
+            elif "(" in token or not token.startswith(("<", ">", "&>")):
                 self._step(words, depth)
-                words = []
+                self._redirect(outputs)
+                words, outputs = [], []
                 outer += [self._directory] * token.count("(")
                 for _ in range(min(token.count(")"), len(outer))):
                     self._directory = outer.pop()
@@ -121,6 +131,12 @@ class _Parser:
         except ValueError:  # An open quote, perhaps only in a comment.
             self.literal = False
             return re.findall(r"[();|&`\n]+|[^\s();<>|&`'\"]+", command)
+
+    def _redirect(self, outputs: Sequence[tuple[str, str]]) -> None:
+        for operator, word in outputs:
+            if not (path := self._absolute(self._expanded(word))).startswith("/dev/"):
+                options = ("-a",) if operator.endswith(">>") else ()
+                self.steps.append(Step(REDIRECTION, options, self._directory, (path,)))
 
     def _step(self, words: Sequence[str], depth: int) -> None:
         words = [self._expanded(word) for word in words]
@@ -153,7 +169,10 @@ class _Parser:
             if value and not value.startswith("-") and not re.search(r"://|\n|\0", value):
                 operands.append(value.removeprefix("@"))
         paths = tuple(path for word in operands for path in self._matches(word))
-        self.steps.append(Step(program, arguments, directory, paths))
+        runs = self._absolute(name) if "/" in name else ""
+        if program.rstrip("0123456789.") in INTERPRETERS and operands[bool(runs) :]:
+            runs = self._absolute(operands[bool(runs)])
+        self.steps.append(Step(program, arguments, directory, paths, runs))
 
     def _inside(self, program: str, arguments: Sequence[str], depth: int) -> None:
         """Commands and paths within quoted words."""

@@ -1,8 +1,10 @@
-"""The hosts that a tool's result was read from, kept in its refs."""
+"""Where a tool's result came from, kept in its refs."""
 
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
+OUTSIDE_TEXT = "outside-text"
+"""For results that hold outside text as it came, so that their links may be followed."""
 # No colon: a script keeps the refs that have one, and its result has other sources too.
 _READ_FROM = "read-from="
 

@@ -1,6 +1,7 @@
-"""Patterns that add a question. They catch accidents; taint and sandboxes deal with attacks."""
+"""Patterns that add a question. They catch accidents; taint and confinement deal with attacks."""
 
 import re
+from collections.abc import Mapping
 
 _START = (
     r"(?:^|[;&|`{\n]|\(f?['\"]?|\b(?:then|do|else|xargs|-?exec|execdir|nohup|env|time|command|eval)\s"
@@ -13,20 +14,32 @@ _RUN_LATER = (
     r"|\.ssh/|\.git/(?:hooks/|config\b)|\.config/(?:systemd|autostart|fish)/|LaunchAgents/"
     r"|(?<![\w.])/(?:etc|boot|var/spool/cron)/"
 )
-_COMMANDS = {
+RUNS_A_DOWNLOAD = "it runs a download unread"
+_LOSES_FILES = {
     "it deletes files in bulk": (
         rf"{_START}rm{_ARGUMENTS}(?:-[a-zA-Z]*[rR]|--recursive|\S{{0,200}}\*)",
-        rf"{_START}(?:find{_ARGUMENTS}-(?:delete|exec\s+rm)|rsync{_ARGUMENTS}--delete|shred\s)",
+        rf"{_START}find{_ARGUMENTS}-(?:delete|exec\s+rm)",
         r"\bxargs\s[^;&|\n]{0,40}\brm\b|\brmtree\(",
     ),
+    "it discards work in git": (
+        rf"{_START}git{_ARGUMENTS}(?:reset{_ARGUMENTS}--hard|clean{_ARGUMENTS}-\w*f"
+        r"|(?:checkout|restore)\s+(?:--\s+)?\.(?:\s|$))",
+    ),
+    "it changes permissions in bulk": (rf"{_START}chmod{_ARGUMENTS}(?:-\w*R|--recursive)",),
+}
+_LOSES_HISTORY = {
+    "it discards work in git": (
+        rf"{_START}git{_ARGUMENTS}(?:branch{_ARGUMENTS}-D|stash\s+(?:drop|clear)|reflog\s+expire)",
+    ),
+}
+_ON_THE_HOST = {
+    "it deletes files in bulk": (rf"{_START}(?:rsync{_ARGUMENTS}--delete|shred\s)",),
     "it can wipe a disk": (
         rf"{_START}(?:mkfs|wipefs|blkdiscard|dd{_ARGUMENTS}of=/dev/(?!null))",
         r">\s*/dev/(?:sd|vd|xvd|nvme|mmcblk|disk)",
     ),
     "it discards work in git": (
-        rf"{_START}git{_ARGUMENTS}(?:reset{_ARGUMENTS}--hard|clean{_ARGUMENTS}-\w*f"
-        rf"|push{_ARGUMENTS}(?:--force|--delete|-f\b|\+)|branch{_ARGUMENTS}-D|stash\s+(?:drop|clear)"
-        r"|(?:checkout|restore)\s+(?:--\s+)?\.(?:\s|$))",
+        rf"{_START}git{_ARGUMENTS}push{_ARGUMENTS}(?:--force|--delete|-f\b|\+)",
     ),
     "it stops the machine, a service or other programs": (
         rf"{_START}(?:shutdown|reboot|poweroff|halt|killall|pkill)\b",
@@ -38,22 +51,43 @@ _COMMANDS = {
         rf"{_START}(?:docker|podman){_ARGUMENTS}(?:prune|volume\s+rm|down{_ARGUMENTS}(?:-v|--vol))",
         rf"{_START}(?:kubectl{_ARGUMENTS}delete|terraform{_ARGUMENTS}destroy|crontab\s+-r|userdel)",
     ),
-    "it changes permissions in bulk": (rf"{_START}ch(?:mod|own){_ARGUMENTS}(?:-\w*R|--recursive)",),
-    "it runs a download unread": (
+    "it changes permissions in bulk": (rf"{_START}chown{_ARGUMENTS}(?:-\w*R|--recursive)",),
+    RUNS_A_DOWNLOAD: (
         r"\b(?:curl|wget)\b[^;\n]{0,500}\|\s*(?:sudo\s+)?(?:ba|z)?sh\b",
         r"sh\s[^;\n]{0,20}[<$]\(\s*(?:curl|wget)\b",
     ),
     "it changes a file that runs later": (
         rf"(?:>|\btee\s|\bsed\s+-i[^;&|\n]{{0,300}}\s)\s*(?:-a\s+)?\S{{0,200}}?(?:{_RUN_LATER})",
     ),
-    "it touches Keryx's own secrets or records": (
-        r"\bkeryx\.db\b|(?:\.keryx|KERYX_HOME\W?)/\.env",
-    ),
 }
+_KERYX = rf"\bkeryx\.db\b|(?:\.keryx|KERYX_HOME\W?)/\.env|{_START}(?:\S{{0,200}}/)?keryx\s"
 
 
 def command_caution(command: str) -> str:
-    found = (why for why, shapes in _COMMANDS.items() if any(re.search(s, command) for s in shapes))
+    """Any, for a command that no checkpoint covers."""
+    return loss_of_files(command) or harm_on_the_host(command)
+
+
+def loss_of_files(command: str) -> str:
+    """What /undo could mend."""
+    return _first(_LOSES_FILES, command)
+
+
+def loss_of_history(command: str) -> str:
+    return _first(_LOSES_HISTORY, command)
+
+
+def harm_on_the_host(command: str) -> str:
+    """What /undo could not."""
+    return loss_of_history(command) or _first(_ON_THE_HOST, command)
+
+
+def mentions_keryx(command: str) -> bool:
+    return bool(re.search(_KERYX, command))
+
+
+def _first(patterns: Mapping[str, tuple[str, ...]], command: str) -> str:
+    found = (why for why, shapes in patterns.items() if any(re.search(s, command) for s in shapes))
     return next(found, "")
 
 

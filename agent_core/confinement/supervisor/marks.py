@@ -1,0 +1,106 @@
+"""Finds out whether outside text wrote a file. Keryx and each supervisor ask in the same way."""
+
+import os
+import stat
+from _blake2 import blake2b
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+RECEIVED_SOURCE = "a received file"
+NEWEST = 2**62
+"""The number of a mark that is not stored yet."""
+_FILE, _FROM = "the file ", ", from "
+_SHOWN_CHARACTERS = 200
+_DISTINCT_BYTES = 32
+_DIGESTED_BYTES = 4 * 1024 * 1024
+
+
+class Mark:
+    def __init__(self, path: str, source: str, number: int, command: str = "") -> None:
+        self.path = path
+        self.source = source
+        self.number = number
+        """Marks are numbered in the order in which they were made."""
+        self.command = command
+        """The digest of the command that wrote the file, if one did."""
+
+    @property
+    def description(self) -> str:
+        """As the source of a conversation's taint."""
+        if self.source == RECEIVED_SOURCE and not self.number:
+            return self.source
+        return f"{_FILE}{self.path[-_SHOWN_CHARACTERS:]}{_FROM}{origin(self.source)}"
+
+
+class MarkReader:
+    def __init__(
+        self, database: str, query: str, scope: str | None, oldest: int, pending: str, received: str
+    ) -> None:
+        """No file that last changed before `oldest` has a mark. A scope sees only its own."""
+        self._database, self._query, self._scope = database, query, scope
+        self._oldest, self._pending, self._received = oldest, pending, f"{received}/"
+        self._connection: Connection | None = None
+
+    def find(self, path: str, status: os.stat_result) -> Mark | None:
+        """`path` has no link in it, unless it is one."""
+        received = f"{path}/".startswith(self._received)
+        if not received and status.st_ctime_ns < self._oldest:
+            return None
+        try:
+            command, _, source = os.readlink(pending_mark(self._pending, path)).partition(" ")
+            return Mark(path, source, NEWEST, command)
+        except FileNotFoundError:
+            pass
+        for number, source, command, trusted in self._stored(path, status):
+            return None if trusted else Mark(path, source, number, command)
+        return Mark(path, RECEIVED_SOURCE, 0) if received else None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+    def _stored(self, path: str, status: os.stat_result) -> list[tuple[int, str, str, bool]]:
+        if not has_content(status):
+            return []
+        if self._connection is None:
+            from _sqlite3 import connect  # noqa: PLC0415  # Most commands never need it.
+
+            self._connection = connect(self._database, uri=True, timeout=30)
+        name = os.fsencode(path)
+        wanted = (status.st_size, status.st_ctime_ns, name, self._scope)
+        rows = self._connection.execute(self._query, wanted).fetchall()
+        if status.st_size < _DISTINCT_BYTES:  # Many files hold only `{}`.
+            rows = [row for row in rows if row[1] == name]
+        digest = digest_of(path, status) if rows else None
+        return [row[2:] for row in rows if row[0] == digest]
+
+
+def origin(source: str) -> str:
+    """The first source, for text that has passed from file to file."""
+    return source.rpartition(_FROM)[2] if source.startswith(_FILE) else source
+
+
+def has_content(status: os.stat_result) -> bool:
+    return status.st_size > 0 and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))
+
+
+def digest_of(path: str, status: os.stat_result) -> bytes | None:
+    """Of a file's start, or of where a link leads. None if it cannot be read."""
+    try:
+        if stat.S_ISLNK(status.st_mode):
+            return digest(os.fsencode(os.readlink(path)))
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return digest(file.read(_DIGESTED_BYTES))
+    except OSError:
+        return None
+
+
+def digest(data: bytes) -> bytes:
+    return blake2b(data[:_DIGESTED_BYTES], digest_size=16).digest()
+
+
+def pending_mark(folder: str, path: str) -> str:
+    """A link of this name stands for the mark of a file whose writer is still running."""
+    return f"{folder}/{digest(os.fsencode(path)).hex()}"
