@@ -1,26 +1,30 @@
 """Makes any common image upright, small and plain enough for a model. Run by `child.run_worker`."""
 
+import importlib
 import io
 import warnings
 
-import pi_heif
 from PIL import Image, ImageOps
 
 from agent_core.worker import work
 from config.errors import KeryxError
+from config.plugins import installed
 
-_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "HEIF", "BMP", "TIFF")
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
 _SIDE = 2000
 _PIXELS = 64_000_000
 _PNG_BYTES = 2 * 2**20
 
 
 def fit(data: bytes) -> bytes:
-    pi_heif.register_heif_opener()
+    formats = list(_FORMATS)
+    if installed("pi_heif"):
+        importlib.import_module("pi_heif").register_heif_opener()
+        formats.append("HEIF")
     Image.MAX_IMAGE_PIXELS = None  # Checked below, once a JPEG has been scaled as it is decoded.
     warnings.simplefilter("ignore")
     try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as opened:
+        with Image.open(io.BytesIO(data), formats=formats) as opened:
             opened.draft("RGB", (_SIDE, _SIDE))
             if opened.width * opened.height > _PIXELS:
                 raise KeryxError("It has over 64 million pixels.", fix="Send a smaller copy.")

@@ -151,6 +151,18 @@ def test_too_many_pixels_are_refused_before_they_are_decoded(pillow):
         fit(saved(pillow.new("1", (9000, 9000)), "PNG", compress_level=1))
 
 
+@pytest.mark.parametrize(("kind", "field"), [("JPEG", "exif"), ("JPEG", "xmp"), ("WEBP", "exif")])
+async def test_a_photos_place_is_dropped_without_the_extra(world, pillow, monkeypatch, kind, field):
+    monkeypatch.setattr(sight, "installed", lambda *names: "pi_heif" not in names)
+    (exif := pillow.Exif())[0x010E] = "At 1 Secret Street"
+    said = {"exif": exif, "xmp": b"<x:xmpmeta>At 1 Secret Street</x:xmpmeta>"}[field]
+    data = saved(pillow.new("RGB", (9, 9)), kind, **{field: said})
+    await world.ada.dm(photo=photo(world, data))
+
+    ((_, shown),) = images_in(world.model.requests[-1])
+    assert (b"Secret" in data, b"Secret" in shown) == (True, False)
+
+
 async def test_without_the_extra_other_formats_name_it(world, monkeypatch):
     monkeypatch.setattr(sight, "installed", lambda *_: False)
     heic = world.telegram.upload(b"\0\0\0\x18ftypheic", file_name="IMG_1.HEIC")
