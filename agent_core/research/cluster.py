@@ -14,6 +14,7 @@ from agent_core.research.job import Job
 from agent_core.research.lab import Lab
 from config.errors import KeryxError
 from config.home import Home
+from config.proxies import export_proxies
 from config.settings import Config
 
 LOCAL = "local"
@@ -62,6 +63,7 @@ class _Bench:
         # No key travels: a worker reads the same home if its machine has it, or else its own.
         home = Home(root) if root.is_dir() else Home.locate(os.environ)
         self._config = Config(home, os.environ, flags)
+        export_proxies(self._config)
         self._loop = asyncio.new_event_loop()
         self._opening = Lab.open(self._config, scratch if scratch.is_dir() else None)
         self._lab = self._loop.run_until_complete(self._opening.__aenter__())

@@ -8,6 +8,8 @@ import sys
 
 from config.errors import KeryxError
 from config.home import DEFAULT_PROFILE, Home
+from config.proxies import export_proxies, given_environ
+from config.settings import Config
 from config.version import VERSION
 from gateway.backups.kept import back_up
 from gateway.backups.unpacking import contents
@@ -35,6 +37,7 @@ async def run_on(args: argparse.Namespace, home: Home) -> None:
     if not args.no_backup and any(path.name != "logs" for path in contents(base)):
         path = await asyncio.to_thread(back_up, load(args, base))
         print(f"Backed up to {path}.", file=sys.stderr)
+    export_proxies(Config(base, given_environ()))  # For git and the installer.
     # From here on the code on disk is new, so nothing more may be imported.
     for command in upgrade.commands:
         print(shlex.join(command), file=sys.stderr, flush=True)
