@@ -19,7 +19,7 @@ from agent_core.web.guard import WebError
 _PAGE_BYTES = 10 * 2**20
 
 
-async def extract(turn: Turn, url: str, whole: bool, asked: set[str]) -> str:
+async def extract(turn: Turn, url: str, whole: bool, asked: set[str] | None = None) -> str:
     client = turn.core.shared(WebClient)
     response = (
         await client.fetch(url, limit=LARGEST_FILE, scope=turn.scopes.own, asked=asked)
