@@ -1,6 +1,7 @@
 """What a scope's checkpoints may take in, and how much."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ class Bounds:
             workspace,
             frozenset((*closed, *_NO_FILES)),
             (workspace, *others),
-            _identities(homes),
+            _identities(homes) | _databases_in_use(),
             _capacity(config, scope, store),
         )
 
@@ -68,6 +69,17 @@ def _identities(homes: set[Home]) -> frozenset[tuple[int, int]]:
         for path in (home.secrets_file, home.database, *journals, *home.run.glob("*.lock*")):
             with contextlib.suppress(OSError):
                 status = path.stat()
+                found.add((status.st_dev, status.st_ino))
+    return frozenset(found)
+
+
+def _databases_in_use() -> frozenset[tuple[int, int]]:
+    """To close any descriptor of a file drops this process's locks on it, an embedder's too."""
+    found = set()
+    for entry in Path("/dev/fd").glob("*"):
+        with contextlib.suppress(OSError):
+            status = os.fstat(descriptor := int(entry.name))
+            if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDWR:
                 found.add((status.st_dev, status.st_ino))
     return frozenset(found)
 

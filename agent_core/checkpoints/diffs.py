@@ -1,10 +1,11 @@
 """What some checkpoints changed, for a person to read."""
 
 import difflib
-import itertools
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from agent_core.checkpoints import repositories
 from agent_core.checkpoints.restoring import history_of
@@ -14,7 +15,8 @@ from config.files import decode_text, encoding_of
 
 LARGEST_COMPARED = 500_000
 MOST_COMPARED = 200
-_MOST_LINES = 4000
+MOST_LINES = 4000
+_MOST_EFFORT = 20_000_000
 _SECONDS = 3
 
 
@@ -83,8 +85,17 @@ def _text(store: Store, state: State | None) -> str | None:
 
 def _unified(old: str, new: str) -> list[str]:
     before, after = old.splitlines(), new.splitlines()
-    pairs = zip(before, after, strict=False)
-    alike = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
-    if min(len(before), len(after)) - alike > _MOST_LINES * 5:  # difflib can take minutes.
-        return [f"@@ first differs at line {alike + 1}; too long to compare @@"]
-    return list(itertools.islice(difflib.unified_diff(before, after, lineterm=""), 2, _MOST_LINES))
+    if _effort(before, after) > _MOST_EFFORT:
+        return [f"@@ {len(before):,} lines became {len(after):,}; too much to compare @@"]
+    lines = list(difflib.unified_diff(before, after, lineterm=""))[2:]
+    rest = len(lines) - MOST_LINES
+    return [*lines[:MOST_LINES], f"@@ and {rest:,} more lines @@"] if rest > 0 else lines
+
+
+def _effort(before: Sequence[str], after: Sequence[str]) -> int:
+    """difflib may go over every pair of equal lines once for each edit, which can take minutes."""
+    counts = Counter(after)
+    common = len(after) // 100 + 1  # It passes over lines that are more frequent than this.
+    pairs = sum(counts[line] for line in before if counts[line] <= common)
+    edits = len(set(pairwise(before)) - set(pairwise(after)))
+    return pairs * (min(edits, pairs) + 1)

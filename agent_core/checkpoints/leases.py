@@ -3,6 +3,7 @@
 A lease is a locked file whose time lies a little ahead, so both facts outlast a kill.
 """
 
+import contextlib
 import os
 import time
 from pathlib import Path
@@ -42,4 +43,5 @@ class Lease:
         self._lock.release()
 
     def remove(self) -> None:
-        self._path.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            self._path.unlink()

@@ -1,5 +1,7 @@
 """Takes checkpoints, says what they would cover, shows them and puts them back."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import os
@@ -9,17 +11,14 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import structlog
 
 from agent_core.checkpoints import repositories
 from agent_core.checkpoints.bounds import Bounds
-from agent_core.checkpoints.diffs import Diff, diff_of, net_changes
-from agent_core.checkpoints.forgetting import forget_copies
 from agent_core.checkpoints.leases import RENEWAL_SECONDS, Lease
 from agent_core.checkpoints.recorder import Recorder
-from agent_core.checkpoints.restoring import Restoration, Restored
 from agent_core.checkpoints.settings import CheckpointSettings
 from agent_core.checkpoints.states import Author, Change, Checkpoint, within
 from agent_core.checkpoints.store import Store, StoreError, erase_store
@@ -27,14 +26,23 @@ from agent_core.checkpoints.survey import Recent, Survey
 from agent_core.core import Core
 from agent_core.turn import Turn
 from config.errors import KeryxError
+from config.plugins import lazy
 from memory.forgetting import Forgetting
 from memory.scopes import OWNER_SCOPE
+
+if TYPE_CHECKING:
+    from agent_core.checkpoints.diffs import Diff
+    from agent_core.checkpoints.restoring import Restored
 
 log = structlog.get_logger()
 T = TypeVar("T")
 FOLDER = "checkpoints"
 _COVERS_SECONDS = 2
 _PROMISES_KEPT = 2000
+_diff_of = lazy("agent_core.checkpoints.diffs:diff_of")
+_net_changes = lazy("agent_core.checkpoints.diffs:net_changes")
+_restoration = lazy("agent_core.checkpoints.restoring:Restoration")
+_forget_copies = lazy("agent_core.checkpoints.forgetting:forget_copies")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +117,11 @@ class Checkpoints:
         except StoreError as error:
             log.error("checkpoint failed", scope=scope, reason=str(error))
             lease.release()
+            await asyncio.to_thread(lease.remove)
             self._keep_promise(promised, set(paths), str(error))
             return None
         except asyncio.CancelledError:
-            self._in_order(scope, lease.release)
+            self._in_order(scope, lambda: self._close(scope, lease, certain=False))
             raise
         watching = Watching(scope, lease, asyncio.create_task(_renew(lease)))
         self._open.add(watching)
@@ -145,18 +154,20 @@ class Checkpoints:
             return
         self._open.remove(watching)
         watching.renewing.cancel()
+        scope, lease = watching.scope, watching.lease
+        await asyncio.shield(
+            self._in_order(scope, lambda: self._close(scope, lease, certain=certain))
+        )
 
-        def work() -> None:
-            try:
-                if certain:
-                    watching.lease.renew()
-                self._use(watching.scope, lambda recorder: recorder.end(watching.lease.name))
-            except (StoreError, OSError) as error:
-                log.error("checkpoint left open", scope=watching.scope, reason=str(error))
-            finally:
-                watching.lease.release()
-
-        await asyncio.shield(self._in_order(watching.scope, work))
+    def _close(self, scope: str, lease: Lease, *, certain: bool) -> None:
+        try:
+            if certain:
+                lease.renew()
+            self._use(scope, lambda recorder: recorder.end(lease.name))
+        except (StoreError, OSError) as error:
+            log.error("checkpoint left open", scope=scope, reason=str(error))
+        finally:
+            lease.release()
 
     async def listed(self, scope: str) -> list[Checkpoint]:
         """The oldest first, with what is still running counted so far."""
@@ -174,21 +185,23 @@ class Checkpoints:
 
         def work(recorder: Recorder) -> dict[int, list[Change]]:
             store = recorder.store
-            each = ((number, net_changes(store, [number])) for number in numbers)
+            each = ((number, _net_changes(store, [number])) for number in numbers)
             return dict(islice(((n, c) for n, c in each if c or store.missed([n])), most))
 
         return await self._with(scope, work) if numbers else {}
 
     async def diff(self, scope: str, numbers: Sequence[int]) -> Diff:
-        return await self._with(scope, lambda r: diff_of(r.store, numbers)) if numbers else Diff()
+        diff: Diff = await self._with(scope, lambda r: _diff_of(r.store, numbers))
+        return diff
 
     async def restore(
         self, scope: str, numbers: Sequence[int], person: int | None, *, force: bool = False
     ) -> Restored:
         """With `force`, also the files that others have changed since."""
-        if not numbers:
-            return Restored(numbers)
-        return await self._with(scope, lambda r: Restoration(r, numbers, force=force).run(person))
+        restored: Restored = await self._with(
+            scope, lambda recorder: _restoration(recorder, numbers, force=force).run(person)
+        )
+        return restored
 
     async def tidy(self) -> None:
         """Finish what a killed process left open, and drop what is too old."""
@@ -208,7 +221,7 @@ class Checkpoints:
                 await self.end(watching)
             await asyncio.shield(self._in_order(scope, lambda: erase_store(self._path(scope))))
         else:
-            await self._with(scope, lambda recorder: forget_copies(recorder, forgetting))
+            await self._with(scope, lambda recorder: _forget_copies(recorder, forgetting))
 
     async def aclose(self) -> None:
         for watching in list(self._open):

@@ -6,14 +6,20 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from agent_core.turn import Turn
-from config.plugins import Plugin
-from gateway.checkpoints.chat import diff
+from config.plugins import Plugin, lazy
 from gateway.checkpoints.following import Following
+from gateway.command import Invocation, command
 from gateway.feature import Feature
 from memory.entries import TurnEnded
 
 if TYPE_CHECKING:
     from gateway.gateway import Gateway
+
+
+@command("diff")
+async def diff(call: Invocation) -> str:
+    """Show what the last turn did to files; also N, a checkpoint, or list"""
+    return str(await lazy("gateway.checkpoints.chat:show")(call))
 
 
 class Changes(Feature):

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from datetime import datetime
+from collections.abc import Callable
 
 from agent_core.checkpoints.service import Checkpoints
 from config.files import well_formed
@@ -10,7 +10,7 @@ from config.plugins import lazy
 from gateway.checkpoints.following import Following
 from gateway.checkpoints.service import Undoing, Which
 from gateway.checkpoints.wording import Wording
-from gateway.command import Invocation, command
+from gateway.command import Invocation
 
 _DIFF_CHARACTERS = 3000
 _TERMINAL_DIFF_CHARACTERS = 30_000
@@ -27,27 +27,21 @@ async def take_back(call: Invocation) -> None:
         async with call.settle(await _nothing(undoing, "There is nothing to undo.")):
             return
     undid = await undoing.undo(selection, force="force" in words or "--force" in words)
-    async with call.settle(_masked(call, (await _wording(call)).undid(undid))) as tx:
+    wording = await _wording(call)
+    async with call.settle(await _worded(call, lambda: wording.undid(undid))) as tx:
         await undoing.record(tx, undid, journal)
 
 
-@command("diff")
-async def diff(call: Invocation) -> str:
-    """Show what the last turn did to files; also N, a checkpoint, or list"""
+async def show(call: Invocation) -> str:
     undoing, wording = _undoing(call), await _wording(call)
     if call.argument.lower() == "list":
-        zone = call.turn.local_time().tzinfo
-        lines = [
-            f"- c{each.checkpoint.number},"
-            f" {datetime.fromtimestamp(each.checkpoint.at, zone):%a %d %b %H:%M}:"
-            f" {wording.summary(each)}"
-            for each in (await undoing.listed())[:_LISTED]
-        ]
-        return _masked(call, "\n".join(lines) or "No turn has changed files lately.")
+        listed, zone = (await undoing.listed())[:_LISTED], call.turn.local_time().tzinfo
+        return await _worded(call, lambda: wording.listing(listed, zone))
     selection = await undoing.select(Which.parse(call.argument), call.turn.journal)
     if not selection.checkpoints:
         return await _nothing(undoing, "No files were changed.")
-    return _masked(call, wording.diff(await undoing.diff(selection)))
+    diff = await undoing.diff(selection)
+    return await _worded(call, lambda: wording.diff(diff))
 
 
 def _undoing(call: Invocation) -> Undoing:
@@ -72,5 +66,6 @@ async def _nothing(undoing: Undoing, text: str) -> str:
     return f"{text} {_EARLIER}" if earlier else text
 
 
-def _masked(call: Invocation, text: str) -> str:
-    return call.gateway.config.secrets.mask(well_formed(text))
+async def _worded(call: Invocation, word: Callable[[], str]) -> str:
+    """In a thread, since a turn may have changed many thousands of files."""
+    return await asyncio.to_thread(lambda: call.gateway.config.secrets.mask(well_formed(word())))

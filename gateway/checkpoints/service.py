@@ -134,6 +134,8 @@ class Undoing:
     async def diff(self, selection: Selection) -> Diff:
         if any(checkpoint.pruned for checkpoint in selection.checkpoints):
             raise KeryxError("Changes from that far back are no longer kept.")
+        if not selection.checkpoints:
+            return Diff()
         return await self._checkpoints.diff(self._scope, selection.numbers)
 
     async def undo(self, selection: Selection, *, force: bool = False) -> Undid:
@@ -146,7 +148,8 @@ class Undoing:
                 for each in await self._visible()
                 if each.number in selection.numbers or (each.conversation, each.entry) in turns
             ]
-        numbers = [checkpoint.number for checkpoint in chosen]
+        if not (numbers := [checkpoint.number for checkpoint in chosen]):
+            return Undid(selection, Restored(numbers), stopped, still_running=False)
         restored = await self._checkpoints.restore(self._scope, numbers, self._person, force=force)
         return Undid(selection, restored, stopped, any(each.watching for each in chosen))
 

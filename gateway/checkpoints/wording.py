@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 
 from agent_core.checkpoints.diffs import Diff, FileDiff
 from agent_core.checkpoints.states import Change, lineage, within
@@ -120,6 +121,15 @@ class Wording:
         if not body:
             return heading
         return f"{heading}\n{code_block(body, 'diff') if self.chat else body}"
+
+    def listing(self, listed: Sequence[Listed], zone: tzinfo | None) -> str:
+        lines = (
+            f"- c{each.checkpoint.number},"
+            f" {datetime.fromtimestamp(each.checkpoint.at, zone):%a %d %b %H:%M}:"
+            f" {self.summary(each)}"
+            for each in listed
+        )
+        return "\n".join(lines) or "No turn has changed files lately."
 
     def summary(self, listed: Listed) -> str:
         checkpoint = listed.checkpoint

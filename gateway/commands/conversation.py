@@ -1,7 +1,7 @@
 """Commands that steer the conversation itself."""
 
 from config.errors import KeryxError
-from gateway.checkpoints.chat import take_back
+from config.plugins import lazy
 from gateway.command import Invocation, command
 from gateway.conversations import start_conversation, turns_of
 from gateway.feature import commands_plugin
@@ -56,7 +56,7 @@ async def retry(call: Invocation) -> str | None:
 @command("undo")
 async def undo(call: Invocation) -> None:
     """Take back the last exchange and its changes to files; also N, or a checkpoint"""
-    await take_back(call)
+    await lazy("gateway.checkpoints.chat:take_back")(call)
 
 
 def _check_may_steer(call: Invocation, origin: Origin) -> None:

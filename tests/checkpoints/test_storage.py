@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import sys
 import zipfile
 from contextlib import closing
 from types import SimpleNamespace
@@ -116,6 +117,14 @@ async def test_working_in_the_home_folder_takes_in_nothing_of_keryxs_own(idle_wo
     assert b"the only copy" in kept
     assert not any(word in kept for word in (b"otter", b"heron", b"kohlrabi", b"keryx.db"))
     assert store_of(world).stat().st_mode & 0o077 == 0
+
+
+async def test_a_database_that_this_process_has_open_keeps_its_lock(world, project):
+    with closing(sqlite3.connect(project / "app.db")) as db:
+        db.executescript("CREATE TABLE t (n); BEGIN EXCLUSIVE")
+        await turn(world, f"cd {project}; echo x >f")
+        other = "import sqlite3; sqlite3.connect('app.db', timeout=0).execute('SELECT * FROM t')"
+        assert "locked" in sh(project, f'{sys.executable} -c "{other}" 2>&1 || true')
 
 
 async def test_the_same_bytes_are_stored_once(world, project):

@@ -210,6 +210,23 @@ async def test_diff_shows_lines_modes_and_binaries_and_changes_nothing(world, pr
     assert tree(project) == after
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+async def test_diff_reads_text_as_windows_saves_it(world, project, encoding):
+    (project / "f").write_bytes(saved := "Café\r\nThé\r\n".encode(encoding))
+    await turn(world, f"echo Café >{project}/f")
+    assert "\n Café\n-Thé" in await world.owner.dm("/diff")
+    await world.owner.dm("/undo")
+    assert (project / "f").read_bytes() == saved
+
+
+async def test_a_diff_that_is_too_large_is_cut_and_says_so(world, project):
+    sh(project, "seq 50000 >a-slow; seq 200000 >b-big")
+    await turn(world, f"cd {project}; sed -i '1~2s/$/x/' a-slow b-big; seq 9000 >c-long; rm f")
+    reply = await world.owner.dm("/diff")
+    assert all(words in reply for words in ("too much to compare", "not shown", "Cut", "1 more"))
+    assert "and 5,001 more lines" in (await world.keryx("diff")).out
+
+
 async def test_a_checkpoint_leaves_access_times_alone(world, project):
     if not hasattr(os, "O_NOATIME"):
         pytest.skip("Only Linux can read a file without touching it.")
