@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
+from agent_core.confinement.marks import marks_of
 from agent_core.hooks import Hook
 from agent_core.turn import Turn
 from agent_core.window import share_of_window
@@ -46,6 +47,8 @@ async def _new_rules(turn: Turn, path: Path) -> Context | None:
         text = (await asyncio.to_thread(read_text, path) or "").strip()
     except KeryxError as error:
         text = f"Not loaded, which the person should know: {error}"
+    if text and (mark := await marks_of(turn.core).source_of(turn.scopes.own, str(path))):
+        text = f"Not loaded, which the person should know: it is {mark}. `/trust {path}` loads it."
     limit = _LEAN_AGENTS_FILE_CHARACTERS if turn.lean else AGENTS_FILE_CHARACTERS
     limit = min(limit, share_of_window(turn, _AGENTS_FILE_SHARE))
     if len(text) > limit:

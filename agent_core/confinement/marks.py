@@ -24,6 +24,8 @@ from agent_core.confinement.supervisor.marks import (
 from agent_core.confinement.traces import CLOCK_SLACK, Trace, ended_traces, open_windows
 from agent_core.core import Core
 from config.errors import KeryxError
+from config.home import Home
+from memory.database import Database
 from memory.marks import (
     ELSEWHERE,
     MARKS_OF_A_FILE,
@@ -46,11 +48,11 @@ _BATCH = 2000
 
 
 class Marks:
-    """Reach it with `core.shared(Marks)`. Paths are absolute, and on this machine."""
+    """Paths are absolute, and on this machine."""
 
-    def __init__(self, core: Core) -> None:
-        self._db = core.db
-        self._home = core.config.home
+    def __init__(self, db: Database, home: Home) -> None:
+        self._db = db
+        self._home = home
         self.traces = self._home.run / "traces"
         self.pending = self.traces / "pending"
         self._settling = asyncio.Lock()
@@ -61,7 +63,12 @@ class Marks:
 
     async def find(self, scope: str, paths: Iterable[str]) -> list[Mark]:
         """Those of these files, and of the links that lead to them."""
-        return await asyncio.to_thread(self._find, await self.reader_arguments(scope), paths)
+        found = await asyncio.to_thread(self._find, await self.reader_arguments(scope), paths)
+        return [mark for _, mark in found]
+
+    async def by_path(self, scope: str, paths: Iterable[str]) -> dict[str, Mark]:
+        """By the paths as they were given."""
+        return dict(await asyncio.to_thread(self._find, await self.reader_arguments(scope), paths))
 
     async def source_of(self, scope: str, *paths: str) -> str | None:
         """Why reading these would taint, if it would."""
@@ -150,14 +157,14 @@ class Marks:
 
     def _find(
         self, arguments: tuple[str, str, str | None, int, str, str], paths: Iterable[str]
-    ) -> list[Mark]:
+    ) -> list[tuple[str, Mark]]:
         windows, found = open_windows(self.traces), []
         with contextlib.closing(MarkReader(*arguments)) as reader:
-            for path, status in _with_links(paths):
+            for given, path, status in _with_links(paths):
                 if mark := reader.find(path, status):
-                    found.append(mark)
+                    found.append((given, mark))
                 elif window := next((w for w in windows if w.may_have_written(path, status)), None):
-                    found.append(Mark(path, window.source, NEWEST, window.command))
+                    found.append((given, Mark(path, window.source, NEWEST, window.command)))
         return found
 
     def _received_under(self, scope: str, folder: str) -> list[str]:
@@ -170,12 +177,20 @@ class Marks:
             Path(pending_mark(str(self.pending), path)).unlink(missing_ok=True)
 
 
+def marks_of(core: Core) -> Marks:
+    return core.shared(_make)
+
+
+def _make(core: Core) -> Marks:
+    return Marks(core.db, core.config.home)
+
+
 def _seeing(scope: str) -> str | None:
     """The owner's commands can reach what the owner's rooms wrote. Others see only their own."""
     return None if scope == OWNER_SCOPE else scope
 
 
-def _with_links(paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
+def _with_links(paths: Iterable[str]) -> Iterator[tuple[str, str, os.stat_result]]:
     for path in paths:
         try:
             real, links = resolve(path)
@@ -183,7 +198,7 @@ def _with_links(paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
             continue  # Nothing can be read there.
         for each in (*links, real):
             if (status := status_of(each)) and not stat.S_ISDIR(status.st_mode):
-                yield each, status
+                yield path, each, status
 
 
 def _files_to_trust(path: str) -> list[str]:

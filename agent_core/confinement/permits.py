@@ -8,7 +8,7 @@ from pathlib import Path
 from agent_core.calls import rules_just_approved, standing_of
 from agent_core.checkpoints.service import Checkpoints
 from agent_core.confinement import effects, risks
-from agent_core.confinement.marks import Marks
+from agent_core.confinement.marks import marks_of
 from agent_core.confinement.places import Places
 from agent_core.confinement.service import Confinement, Mechanism, Mode, Placement
 from agent_core.confinement.shell_syntax import Script, parse_code, parse_shell
@@ -100,7 +100,7 @@ class Permits:
         self._turn = turn
         self._scope = turn.scopes.own
         self._confinement = turn.core.shared(Confinement)
-        self._marks = turn.core.shared(Marks)
+        self._marks = marks_of(turn.core)
         self.places = self._confinement.places(self._scope)
 
     async def working_folders(self, chosen: str) -> tuple[str, ...]:

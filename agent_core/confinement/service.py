@@ -12,7 +12,7 @@ from pathlib import Path
 import structlog
 
 from agent_core.confinement import wrappers
-from agent_core.confinement.marks import Marks
+from agent_core.confinement.marks import marks_of
 from agent_core.confinement.places import Places, public_paths
 from agent_core.confinement.settings import ConfinementSettings
 from agent_core.confinement.supervisor.plan import CONFINED_BY, Plan
@@ -85,7 +85,7 @@ class Confinement:
 
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._marks = core.shared(Marks)
+        self._marks = marks_of(core)
         self._choosing: asyncio.Task[Mechanism | None] | None = None
         self._ending: set[asyncio.Task[None]] = set()
         self.problems: dict[Mechanism, str] = {}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_core.child import Children
+from agent_core.confinement.marks import Marks
 from agent_core.documents.document import (
     HTML_SUFFIXES,
     OFFICE_SUFFIXES,
@@ -75,6 +76,11 @@ async def scan_folders(db: Database, config: Config) -> Scan:
     known = {row["path"]: row["stamp"] for row in await db.all("SELECT path, stamp FROM documents")}
     problems: list[str] = []
     stamps = await asyncio.to_thread(_stamps, config, problems) if folders_of(config) else {}
+    # What is indexed is recalled unasked, as the owner's own.
+    marks = await Marks(db, config.home).by_path(OWNER_SCOPE, list(stamps)) if stamps else {}
+    for path, mark in marks.items():
+        problems.append(f"Left out until you run `keryx trust` on it: {mark.description}.")
+        del stamps[path]
     if gone := [[path] for path in known if path not in stamps]:
         async with db.write() as tx:
             await tx.run_many("DELETE FROM documents WHERE path = ?", gone)

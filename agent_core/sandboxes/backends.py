@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import os
 import shutil
-from dataclasses import dataclass
+import signal
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,9 +13,11 @@ import structlog
 
 from agent_core.confinement.service import Confinement
 from agent_core.core import Core
+from agent_core.sandboxes.caps import Caps
 from agent_core.sandboxes.command import Command, Running, wait_for
 from agent_core.sandboxes.contract import Backend, Site
-from agent_core.sandboxes.local import make_folder
+from agent_core.sandboxes.host_files import HostFiles
+from agent_core.sandboxes.local import Local, make_folder
 from agent_core.sandboxes.settings import BackendSettings, TerminalSettings
 from config.errors import KeryxError, SetupError
 from config.locks import FileLock
@@ -36,7 +40,8 @@ class Backends:
         self._confinement = core.shared(Confinement)  # Made first, so that it is closed last.
         self.settings = core.config.read(TerminalSettings)
         self._open: dict[Key, Backend] = {}
-        self._running: set[Running] = set()
+        self._running: dict[Running, Key] = {}
+        self._capping: set[asyncio.Task[None]] = set()
         self.sandbox_works: bool | None = None
         # A file for each command, locked for as long as the process that started it lives.
         self._ledger = core.config.home.run / "commands"
@@ -102,7 +107,12 @@ class Backends:
         if command.launch:
             ending.callback(self._confinement.ended, command.launch)
         try:
-            running = Running(await self.get(key), command)
+            backend, caps, room = await self.get(key), None, None
+            if isinstance(backend.files, HostFiles) and not isinstance(backend, Local):
+                caps = Caps.of(self.site(key))
+                room = await asyncio.to_thread(caps.room)
+                command = replace(command, largest_file=room and max(room, 0))
+            running = Running(backend, command)
             await make_folder(self._ledger)
             entry = self._ledger / f"{running.token} {key.scope} {key.name}"
             lock = FileLock(entry)
@@ -112,9 +122,13 @@ class Backends:
             raise
         ending.callback(lock.release)
         ending.callback(entry.unlink, missing_ok=True)
-        ending.callback(self._running.discard, running)
+        ending.callback(self._running.pop, running)
         running.on_close = ending.close
-        self._running.add(running)
+        self._running[running] = key
+        if caps:
+            self._capping.add(capping := asyncio.create_task(self._cap(running, key, caps, room)))
+            capping.add_done_callback(self._capping.discard)
+            ending.callback(capping.cancel)
         try:
             await running.start()
         except BaseException:
@@ -122,6 +136,17 @@ class Backends:
             ending.close()
             raise
         return running
+
+    async def _cap(self, running: Running, key: Key, caps: Caps, room: int | None) -> None:
+        def roots() -> list[int]:
+            return [each.pid for each, its in self._running.items() if its == key and each.pid]
+
+        running.over_cap = await caps.exceeded(roots, room)
+        if running.pid:  # At once: one that forks without end would outrun anything gentler.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(running.pid, signal.SIGKILL)
+        else:
+            await running.stop()
 
     async def reap(self) -> None:
         """End the commands of a Keryx that died."""

@@ -43,6 +43,7 @@ class Command:
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     takes_input: bool = False
     kept: int = KEPT_CHARACTERS
+    largest_file: int | None = None
     launch: Launch | None = field(default=None, repr=False)
     """For one on this machine: what confines it, and its trace."""
 
@@ -93,6 +94,8 @@ class Running:
         """What the shell left in the background has let go of the output too."""
         self.requests: asyncio.Queue[str] = asyncio.Queue(maxsize=1)
         """Frames of the kind `call`."""
+        self.over_cap = ""
+        """Why it was ended, if it used too much."""
         self.on_close: Callable[[], None] = lambda: None
         self._backend = backend
         self._channel: Channel | None = None
@@ -107,6 +110,11 @@ class Running:
             await self.write(f"{self._script()}\n".encode(errors="replace"))
         except ConnectionError:  # It never got as far as the shell, and its output says why.
             await self.exited.wait()
+
+    @property
+    def pid(self) -> int | None:
+        """That of its first process, if that is Keryx's own child."""
+        return getattr(self._channel, "pid", None)
 
     async def write(self, data: bytes) -> None:
         assert self._channel
@@ -133,6 +141,8 @@ class Running:
         report = quote(f'{frame} directory "$PWD"')
         inner = f"trap {report} EXIT; eval {quote(command.text)} >&2"
         steps = [f"export {name}={quote(value)}" for name, value in command.variables.items()]
+        if command.largest_file is not None:
+            steps.append(f"ulimit -f {command.largest_file // 512}")
         if command.directory:
             gone = f"{frame} directory ''; exit"
             steps.append(f"cd {quote(command.directory)} 2>/dev/null || {{ {gone}; }}")

@@ -5,6 +5,7 @@ Each action has an `Intent`, which the caller must have put to the policy.
 """
 
 import asyncio
+import signal
 from dataclasses import dataclass, replace
 
 from agent_core.calls import standing_of
@@ -27,6 +28,7 @@ from memory.scopes import Role
 
 LONGEST_COMMAND = 30_000
 _LONGEST_PATH = 4096
+_FILE_TOO_LARGE = 128 + signal.SIGXFSZ
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,11 @@ class Desk:
         if running.directory == "":
             await self.move_to("")
             raise ToolError(f"Not run: the directory {self.directory} is gone. Try again.")
-        if not in_time:
+        if running.over_cap:
+            ending = f"[Stopped. {running.over_cap}]"
+        elif running.code == _FILE_TOO_LARGE and running.command.largest_file is not None:
+            ending = "[Stopped: the workspace has no room for that. Delete some files.]"
+        elif not in_time:
             ending = f"[Stopped after {seconds:g} s. Give a longer timeout, or use background.]"
         elif running.code is None:
             ending = "[The shell was lost before it gave an exit code.]"

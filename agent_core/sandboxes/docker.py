@@ -13,6 +13,7 @@ import structlog
 from aiodocker.containers import DockerContainer
 from aiodocker.stream import Stream
 
+from agent_core.sandboxes.caps import Caps
 from agent_core.sandboxes.command import end_marked
 from agent_core.sandboxes.contract import (
     DEFAULT_IMAGE,
@@ -118,6 +119,8 @@ class Docker:
         rootless = "name=rootless" in ((await client.system.info()).get("SecurityOptions") or ())
         user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
         description = self._description()
+        # Not part of its shape, so that more memory in the machine does not replace it.
+        description["HostConfig"]["Memory"] = (Caps.of(site).memory_mb or 0) * 2**20
         description.update(User=user, Labels={_SHAPE: shape})
         return await client.containers.run(description, name=site.label)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from agent_core.confinement.marks import RECEIVED, Marks
+from agent_core.confinement.marks import RECEIVED, marks_of
 from agent_core.confinement.permits import Permits
 from agent_core.confinement.places import Places
 from agent_core.confinement.risks import write_caution
@@ -13,14 +13,16 @@ from agent_core.confinement.shell_syntax import repository_of
 from agent_core.confinement.supervisor.marks import RECEIVED_SOURCE
 from agent_core.confinement.supervisor.rules import WRITE, Rules
 from agent_core.policy import FOLDER, Effect, Intent, Reach
-from agent_core.sandboxes.backends import LOCAL
+from agent_core.sandboxes.backends import LOCAL, Backends, Key
+from agent_core.sandboxes.caps import Caps
 from agent_core.sandboxes.contract import Files, Hit
 from agent_core.sandboxes.host_files import HostFiles
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
-from memory.scopes import Role
+from memory.scopes import OWNER_SCOPE, Role
 
 LARGEST_FILE = 50 * 1024 * 1024
+_SMALL = 64 * 1024  # Not worth measuring a workspace for.
 
 
 class TooLarge(ToolError):
@@ -44,7 +46,7 @@ class File:
     async def taint(self, inside: Collection[str] | None = None) -> str | None:
         """Why it may be outside text, or why these files in it may. Ask after reading."""
         paths, turn = [self.path] if inside is None else inside, self.turn
-        marks = turn.core.shared(Marks)
+        marks = marks_of(turn.core)
         if not isinstance(self.files, HostFiles):
             if any(RECEIVED in PurePosixPath(path).parts for path in paths):
                 return RECEIVED_SOURCE
@@ -102,7 +104,12 @@ class File:
 
     async def write(self, data: bytes, source: str | None = None) -> None:
         """`source` is the outside text that may have shaped the data."""
-        marks, scope = self.turn.core.shared(Marks), self.turn.scopes.own
+        marks, scope = marks_of(self.turn.core), self.turn.scopes.own
+        if scope != OWNER_SCOPE and len(data) > _SMALL and isinstance(self.files, HostFiles):
+            backends = self.turn.core.shared(Backends)
+            caps = Caps.of(backends.site(Key(backends.settings.sandbox, scope)))
+            if len(data) > (await asyncio.to_thread(caps.room) or 0):
+                raise ToolError(caps.full)
         if source and isinstance(self.files, HostFiles):
             await marks.mark(scope, self.path, data, source)
         elif source:

@@ -26,6 +26,7 @@ class Child:
         assert process.stdin
         assert process.stdout
         self._process, self._input, self._output = process, process.stdin, process.stdout
+        self.pid = process.pid
 
     async def read(self) -> bytes:
         return await self._output.read(65536)

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from agent_core.calls import standing_of
 from agent_core.confinement.effects import download_in, only_reads
 from agent_core.confinement.findings import Findings
-from agent_core.confinement.marks import RECEIVED, Marks
+from agent_core.confinement.marks import RECEIVED, marks_of
 from agent_core.confinement.permits import Request
 from agent_core.confinement.risks import command_caution
 from agent_core.confinement.supervisor.marks import RECEIVED_SOURCE, Mark
@@ -26,7 +26,7 @@ class Remote:
     def __init__(self, turn: Turn, backend: str) -> None:
         self._turn = turn
         self._key = Key(backend, turn.scopes.own)
-        self._marks = turn.core.shared(Marks)
+        self._marks = marks_of(turn.core)
 
     async def intent(self, request: Request, reach: Reach) -> Intent:
         if reach is not Reach.HOST:

@@ -21,6 +21,7 @@ class BackendSettings(BaseModel):
     image: str | None = None
     cpus: float | None = Field(None, gt=0)
     memory_mb: int | None = Field(None, ge=16)
+    disk_mb: int | None = Field(None, ge=1)
     gpu: str | None = None
     idle_minutes: int = Field(15, ge=1)
     url: str | None = None

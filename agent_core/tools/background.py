@@ -39,6 +39,8 @@ class Process:
     def state(self) -> str:
         if not self.running.closed.is_set():
             return "running"
+        if self.running.over_cap:
+            return f"stopped. {self.running.over_cap.removesuffix('.')}"
         return "stopped" if self.running.code is None else f"exit code {self.running.code}"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from agent_core.confinement.marks import Marks
+from agent_core.confinement.marks import marks_of
 from agent_core.confinement.permits import Request
 from agent_core.confinement.settings import ConfinementSettings
 from agent_core.core import Core
@@ -101,7 +101,7 @@ class Shell(Hook):
 
     async def serve(self) -> None:
         await self._core.shared(Backends).reap()
-        marks = self._core.shared(Marks)
+        marks = marks_of(self._core)
         await marks.settle()
         await marks.prune()
 

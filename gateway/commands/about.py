@@ -39,7 +39,8 @@ async def status(call: Invocation) -> str:
         lines.append(f"Context: {used:,} of {await turn.core.models.window(turn.model):,} tokens")
     if journal.taint:
         lines.append(
-            f"Tainted by {escape_markdown(journal.taint)}: risky calls ask first, until /new."
+            f"Tainted by {escape_markdown(journal.taint)}: commands run confined and risky calls "
+            "ask first, until /new. /trust says more."
         )
     if turn.role is Role.OWNER and turn.direct:
         lines += [escape_markdown(str(health)) for health in await call.gateway.connectors.report()]

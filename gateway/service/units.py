@@ -39,7 +39,8 @@ RestrictRealtime=yes
 RestrictSUIDSGID=yes
 SystemCallArchitectures=native
 SystemCallErrorNumber=EPERM
-SystemCallFilter=@system-service @mount
+SystemCallFilter=@system-service @mount seccomp \
+landlock_create_ruleset landlock_add_rule landlock_restrict_self
 RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK"""
 
 _HIDDEN = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")

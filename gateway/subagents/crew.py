@@ -31,9 +31,10 @@ from gateway.subagents.records import (
     working_for,
 )
 from gateway.subagents.settings import SubagentSettings
-from memory.database import Transaction
+from memory.database import Reader, Transaction
 from memory.directories import inherit_directories
 from memory.entries import Answer, Aside, Context, Origin, Outcome, TurnEnded
+from memory.journal import PRIVATE, was_privy
 
 if TYPE_CHECKING:
     from gateway.gateway import Gateway
@@ -102,7 +103,8 @@ class Crew:
             await self._gateway.clock.wait(changed, _LOOK_SECONDS)
         reports = [await report_of(self._db, subagent) for subagent in batch]
         text = "\n\n".join(report.text for report in reports)
-        return Output(text, all(report.failed for report in reports), taint_among(batch))
+        failed = all(report.failed for report in reports)
+        return Output(text, failed, taint_among(batch), refs=await _refs_of(self._db, batch))
 
     async def admit(self, turn: Turn, subagent: Subagent) -> None:
         """Return when it may take its next step. A `KeryxError` ends its turn."""
@@ -180,7 +182,7 @@ class Crew:
             if len(text) > room:  # Its end says whether it finished.
                 cut = f"\n[Cut. The whole is in conversation {subagent.conversation}.]\n"
                 text = text[: room * 2 // 3] + cut + text[-room // 3 :]
-            reports.append(Context("a subagent's report", text))
+            reports.append(Context("a subagent's report", text, await _refs_of(tx, [subagent])))
         # Unattended, so that nothing in it passes for the person's own words.
         origin = replace(origin, unattended=True)
         arrival = Arrival(
@@ -193,6 +195,12 @@ class Crew:
     def _announce(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
+
+
+async def _refs_of(db: Reader, batch: list[Subagent]) -> tuple[str, ...]:
+    """A report may repeat what its subagent read."""
+    privy = [await was_privy(db, subagent.conversation) for subagent in batch]
+    return (PRIVATE,) if any(privy) else ()
 
 
 def _assignment(turn: Turn, goal: str) -> Arrival:

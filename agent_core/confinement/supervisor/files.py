@@ -248,9 +248,11 @@ class Files:
     def _writable(self, call: Call, folder: int, address: int, *, follow: bool = True) -> str:
         """With no address, the file of the descriptor."""
         path, _ = call.path(folder, call.text(address) if address else "", follow=follow)
-        os.lstat(path)
         if not path.startswith(f"/proc/{call.thread}/fd/"):
+            os.lstat(path)
             self._watch.require(path, WRITE)
+        elif not status_of(path):
+            raise error(errno.EBADF)
         return path
 
 

@@ -7,6 +7,7 @@ import sys
 
 from agent_core.confinement.supervisor.call import HERE, Call, lineage, read, signed
 from agent_core.confinement.supervisor.kernel import error
+from agent_core.confinement.supervisor.plan import NEEDS_OPERATOR
 from agent_core.confinement.supervisor.programs import hosts_named, only_looks
 from agent_core.confinement.supervisor.rules import HIDDEN, WRITE
 from agent_core.confinement.supervisor.watch import Watch
@@ -78,6 +79,11 @@ class Network:
             if not os.path.exists(f"/proc/{abs(target)}"):
                 raise error(errno.ESRCH)
             raise self._watch.refusal("other programs")
+        call.proceed()
+
+    def privileged(self, call: Call) -> None:
+        """It will fail, and the program may not say why."""
+        self._watch.note(NEEDS_OPERATOR, "changing users or mounts")
         call.proceed()
 
     def host_only(self, call: Call) -> None:

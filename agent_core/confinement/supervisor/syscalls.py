@@ -56,6 +56,7 @@ NETWORK_CALLS: dict[str, tuple[str | int, ...]] = {
     "listen": ("listen", "0"),
     **dict.fromkeys(("kill", "tkill", "tgkill", "prlimit64"), ("signal", "0")),
     **dict.fromkeys(("rt_sigqueueinfo", "rt_tgsigqueueinfo"), ("signal", "0")),
+    **dict.fromkeys(("chroot", "mount", "setgroups", "umount2"), ("privileged",)),
     **dict.fromkeys(("add_key", "keyctl", "request_key", "pidfd_send_signal"), ("host_only",)),
     **dict.fromkeys(("mq_open", "mq_unlink", "msgctl", "msgrcv", "msgsnd"), ("host_only",)),
     **dict.fromkeys(("semctl", "semop", "semtimedop", "shmat", "shmctl"), ("host_only",)),

@@ -1,0 +1,29 @@
+"""Vouch for a file, a folder or a host, or see what outside text wrote."""
+
+import argparse
+from pathlib import Path
+
+from agent_core.core import Core
+from agent_core.turn import Turn
+from config.settings import Config
+from gateway.cli.output import printable
+from gateway.trust.service import Trust
+from memory.entries import Origin
+from memory.journal import Journal
+from memory.scopes import OWNER_ID, OWNER_SCOPE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("named", nargs="?", default="", metavar="PATH_OR_HOST")
+    parser.add_argument(
+        "--why", action="store_true", help="only show what outside text wrote there"
+    )
+
+
+async def run(args: argparse.Namespace, config: Config) -> None:
+    async with Core.open(config) as core:
+        origin = Origin(OWNER_ID, directory=str(Path.cwd()))
+        trust = Trust(Turn(core, Journal(core.journals, 0, OWNER_SCOPE), origin))
+        shows = args.why or not args.named
+        for line in await trust.explain(args.named) if shows else [await trust.vouch(args.named)]:
+            print(printable(line))
