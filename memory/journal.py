@@ -68,6 +68,17 @@ async def last_ending(db: Reader, conversation: int, before: float | None = None
     return entry or 0
 
 
+async def was_privy(db: Reader, conversation: int) -> bool:
+    """As `Journal.privy`, from the table, which also shows a commit that is under way."""
+    return bool(
+        await db.value(
+            "SELECT 1 FROM entries, json_each(body, '$.refs')"
+            " WHERE conversation = ? AND entries.kind = ? AND value = ?",
+            *(conversation, ToolResult.kind, PRIVATE),
+        )
+    )
+
+
 def overlay(live: list[Record], record: Record) -> None:
     """Add a record to the live view, dropping what it undoes or summarises."""
     match record.entry:
