@@ -143,6 +143,8 @@ class Chores(GatewayFeature):
                 await clock.sleep(min(due - clock.now(), _GLANCE_SECONDS))
             else:
                 await self._record(chore, await run_subcommand(config, chore))
+                if chore == "backup":
+                    await scrub_backups(self._gateway.core)  # One that was cut off, if any.
 
     async def _start_the_count(self) -> None:
         """A new home has nothing to back up, so the default schedule starts from today."""
@@ -171,11 +173,12 @@ class Chores(GatewayFeature):
                 await gateway.outbox.tell_owner(tx, Reply(text, Kind.FAILURE))
 
 
-async def _check(core: Core) -> str:
+async def _check(core: Core) -> str | None:
     for chore in (planned := schedules(core.config)):
         if error := (await last_run(core.db, chore)).error:
             raise KeryxError(f"The last scheduled {chore} failed. {error}")
-    return ", ".join(f"{chore} {words}" for chore, words in planned.items())
+    chosen = [f"{chore} {words}" for chore, words in planned.items() if _chosen(core.config, chore)]
+    return ", ".join(chosen) or None
 
 
 PLUGIN = Plugin(

@@ -118,6 +118,8 @@ class Journal:
         self.live: list[Record] = []
         """What the model's next request is built from: the latest summary, then the rest."""
         self.last_id = 0
+        self.edition: str | None = None
+        """Of the stored entries, when these were read."""
         self._ended = 0
         """How many of the live records belong to turns that are over."""
         self._gathered: dict[Reading[Any], tuple[int, tuple[Any, ...]]] = {}
@@ -180,6 +182,10 @@ class Journal:
                 elif isinstance(record.entry, Summary | Undone):
                     self._ended, self._gathered = 0, {}
 
+    def read_afresh(self, records: Iterable[Record]) -> None:
+        self.live, self.last_id, self._ended, self._gathered = [], 0, 0, {}
+        self.absorb(records)
+
     async def append(self, *entries: Entry) -> list[Record]:
         async with self._journals.db.write() as tx:
             return await self.add(tx, *entries)
@@ -240,7 +246,7 @@ class Journals:
             " VALUES (?, ?, ?, ?, ?) RETURNING id",
             *(scope, kind, lane, now, now),
         )
-        return Journal(self, conversation, scope)
+        return self._new(conversation, scope)
 
     async def open(self, conversation: int) -> Journal:
         """The journal as it is stored now, whichever process wrote last."""
@@ -252,17 +258,33 @@ class Journals:
             scope = await self.db.value(
                 "SELECT scope FROM conversations WHERE id = ?", conversation
             )
-            journal = Journal(self, conversation, scope)
+            journal = self._new(conversation, scope)
         self._recent[conversation] = journal
         if len(self._recent) > _CACHED_JOURNALS:
             del self._recent[next(iter(self._recent))]
+        journal.absorb(await self._records(conversation, journal.last_id))
+        return journal
+
+    async def refresh(self, journal: Journal) -> None:
+        """For a turn under way, which would otherwise keep what has been forgotten meanwhile."""
+        if (edition := await read_cursor(self.db, _EDITION)) != journal.edition:
+            known = journal.last_id
+            stored = await self._records(journal.conversation, 0)
+            journal.read_afresh([*stored, *(r for r in journal.live if r.id > known)])
+            journal.edition = edition
+
+    def _new(self, conversation: int, scope: str) -> Journal:
+        journal = Journal(self, conversation, scope)
+        journal.edition = self._edition
+        return journal
+
+    async def _records(self, conversation: int, after: int) -> list[Record]:
         rows = await self.db.all(
             "SELECT id, at, kind, body FROM entries WHERE conversation = ?1 AND id >= max(?2,"
             " (SELECT live_from FROM conversations WHERE id = ?1)) ORDER BY id",
-            *(conversation, journal.last_id + 1),
+            *(conversation, after + 1),
         )
-        journal.absorb(map(to_record, rows))
-        return journal
+        return list(map(to_record, rows))
 
     def drop_cache(self) -> None:
         """In this process alone: `rewritten` reaches the others too."""

@@ -131,6 +131,7 @@ class Compaction(Hook):
         return ()
 
     async def before_model(self, turn: Turn) -> None:
+        await turn.core.journals.refresh(turn.journal)  # Before a summary or a request is made.
         window = await turn.core.shared(Windows).of(turn.model)
         tokens, now = request_tokens(turn.journal), turn.core.clock.steady()
         # Some servers cut an overlong prompt silently, so a refusal cannot be counted on.

@@ -63,7 +63,7 @@ def sole_writer(config: Config) -> Iterator[None]:
         time.sleep(_POLL_SECONDS)
     try:
         for scratch in config.home.run.glob(f"{SCRATCH}*"):
-            shutil.rmtree(scratch)
+            shutil.rmtree(scratch, ignore_errors=True)  # A leftover must not stop backups.
         for draft in backup_folder(config).glob(f".{_stem(config)}-*.tar.gz*"):
             draft.unlink()
         yield

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 import secrets
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from agent_core.remembering.forget import (
     OUT_OF_REACH,
+    SCRUB_OWED,
     expire,
     finish_wipe,
     forget,
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 
 _DAY = 24 * 3600
 _ANSWER_SECONDS = 600
+_SCRUB_WAIT_SECONDS = 20
 _YES = re.compile(r"yes(?: #(\w+))?", re.IGNORECASE)
 _EXPIRED = "retention_ran_at"
 
@@ -55,6 +58,7 @@ class Forget(GatewayFeature):
         self.commands = (command("forget")(self._forget),)
         self._asked: dict[tuple[int, int | None], _Asked] = {}
         """By lane and person. It is never stored, being one more copy of the text."""
+        self._scrubs: set[asyncio.Task[bool]] = set()
 
     async def _forget(self, call: Invocation) -> Reply | str:
         """Erase a note by its id, or any words, from everything that I hold"""
@@ -89,9 +93,18 @@ class Forget(GatewayFeature):
         if left:
             names = ", ".join(escape_markdown(path.name) for path in left[:10])
             lines.append(f"These files still hold it: {names}")
-        if not await self._scrub_backups():
+        # A large home takes minutes, and the chat must not wait for that.
+        await asyncio.wait([scrub := self._start_scrub()], timeout=_SCRUB_WAIT_SECONDS)
+        if not scrub.done():
+            lines.append("I am still taking it out of the backups. The owner hears if that fails.")
+        elif not scrub.result():
             lines.append("A backup may still hold it. The owner is told why.")
         return "\n".join(lines)
+
+    def _start_scrub(self) -> asyncio.Task[bool]:
+        self._scrubs.add(scrub := asyncio.create_task(self._scrub_backups()))
+        scrub.add_done_callback(self._scrubs.discard)
+        return scrub
 
     async def _scrub_backups(self) -> bool:
         if error := await scrub_backups(self._gateway.core):
@@ -104,11 +117,24 @@ class Forget(GatewayFeature):
     async def forget(self, tx: Transaction, forgetting: Forgetting) -> None:
         await forget_in_queues(tx, forgetting)
 
+    async def next_work(self) -> float | None:
+        return self._gateway.clock.now() - 1 if self._scrubs else None
+
     async def serve(self) -> None:
+        try:
+            await finish_wipe(self._gateway.core)
+            if self._gateway.is_daemon and await read_cursor(self._gateway.db, SCRUB_OWED):
+                self._start_scrub()
+            await self._expire_daily()
+            await asyncio.Future()
+        except asyncio.CancelledError:
+            for scrub in self._scrubs:
+                scrub.cancel()
+            await asyncio.gather(*self._scrubs, return_exceptions=True)
+            raise
+
+    async def _expire_daily(self) -> None:
         core = self._gateway.core
-        await finish_wipe(core)
-        if self._gateway.is_daemon:
-            await self._scrub_backups()
         while days := core.config.read(MemorySettings).retention_days:
             last = float(await read_cursor(core.db, _EXPIRED) or 0)
             await core.clock.sleep(max(0, min(last + _DAY - core.clock.now(), _DAY)))

@@ -25,6 +25,8 @@ _USUAL_HOURS = {"": 9, "morning": 9, "afternoon": 15, "evening": 18, "night": 21
 _FILLERS = {"on", "the", "at", "of", "in", "and", "this", "once", "a", "coming", "during"}
 _LONGEST_STRIDE = 366
 
+_SHORT_MONTHS = {"2": 28, "4": 30, "6": 30, "9": 30, "11": 30}
+
 
 class Unclear(Exception):
     """Why a phrase was refused, as the second half of a sentence."""
@@ -74,12 +76,23 @@ def read_calendar(text: str, now: datetime) -> Once | Cron:
     if days.only or any(moment.second for moment in times):
         raise Unclear("a single date, or a time with seconds, cannot repeat")
     clock_fields = stepped or [f"{moment.minute} {moment.hour}" for moment in times]
-    cron = Cron(tuple(f"{fields} {days.fields}" for fields in clock_fields))
+    day_fields = (days.fields, *_in_short_months(days.fields))
+    cron = Cron(tuple(f"{clock} {fields}" for clock in clock_fields for fields in day_fields))
     if stride == 1 or (first := cron.after(now.timestamp(), zone)) is None:
         return cron
     day = datetime.fromtimestamp(first, zone)
     first_day = day.toordinal() - (day.weekday() if period == 7 else 0)
     return replace(cron, stride=stride, period_days=period, first_day=first_day)
+
+
+def _in_short_months(fields: str) -> list[str]:
+    """What is due on the 31st is due on the last day of a month that has none."""
+    days, months, weekday = fields.split()
+    latest = max((int(day) for day in days.split(",") if day.isdecimal()), default=0)
+    short = [month for month, length in _SHORT_MONTHS.items() if length < latest]
+    if months != "*":  # A yearly date, such as 29 February, means that date.
+        short = [month for month in short if month in months.split(",") and "," in months]
+    return [f"L {','.join(short)} {weekday}"] if short else []
 
 
 def _once(days: _Days, times: list[time], now: datetime, zone: ZoneInfo, tonight: bool) -> Once:

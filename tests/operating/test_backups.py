@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import tarfile
@@ -14,7 +15,7 @@ from config.errors import KeryxError
 from config.home import Home
 from config.locks import FileLock
 from gateway.backups import sealed
-from gateway.chores import last_run
+from gateway.chores import Chores, last_run, schedules
 from memory import schema
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
@@ -250,6 +251,36 @@ async def test_the_daemon_backs_up_on_schedule_and_tells_of_a_failure(idle_world
     world.clock.skip(86400)
     await until(lambda: "scheduled backup failed" in world.owner.heard[-1])
     assert "scheduled backup failed" in (await keryx("doctor")).out
+
+
+async def test_a_default_home_is_backed_up_each_night_without_waking_its_host(world, keryx):
+    await world.owner.dm("Hello")
+    (world.home.root / "checkpoints").mkdir(exist_ok=True)
+    assert (world.home.backups.exists(), await Chores(world.gateway).next_work()) == (False, None)
+    world.clock.skip(86400)
+    await until(lambda: list(world.home.backups.glob("keryx-*")))
+    with tarfile.open(*world.home.backups.glob("keryx-*")) as tar:
+        assert {"keryx.db", "checkpoints"} & set(tar.getnames()) == {"keryx.db"}
+
+
+async def test_the_owner_hears_when_the_default_backup_fails(world):
+    await world.owner.dm("Hello")
+    world.home.backups.touch()
+    world.clock.skip(86400)
+    await until(lambda: "scheduled backup failed" in world.owner.heard[-1])
+
+
+async def test_the_daily_backup_can_be_turned_off(bare):
+    assert schedules(bare.config) == {"backup": "every day at 3am"}
+    bare.environ["KERYX_BACKUP_SCHEDULE"] = "Off"
+    assert schedules(bare.config) == {}
+
+
+async def test_a_backup_does_not_fill_the_disk(bare, keryx, small, monkeypatch):
+    usage = shutil.disk_usage(bare.root)._replace(total=10**10, free=199 * 2**20)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert "too little room" in (await keryx("backup")).err
+    assert list(bare.home.backups.iterdir()) == []
 
 
 @pytest.mark.full

@@ -11,14 +11,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_core.remembering.forget import SCRUB_OWED
 from config.codec import strings_in
 from gateway.backups import carrying
+from gateway.backups.kept import sole_writer
 from gateway.backups.unpacking import Backup
 from memory.forgetting import Forgetting
 from memory.schema import copy_database
 from memory.tombstones import Tombstone, recover
 from tests.agent_core.remembering.test_notes import remember
 from tests.documents import files
+from tests.fakes.server import until
+from tests.release.frozen import PASSPHRASE, RELEASES
 
 SECRET = "zanzibarite"
 
@@ -128,6 +132,19 @@ async def test_an_erased_person_leaves_every_copy_and_whoever_has_their_id_stays
     assert await notes(keryx, "--scope", "person-2") == ["Plays chess"]
 
 
+async def test_a_backup_of_the_first_release_restores_without_what_was_forgotten(bare, keryx):
+    bare.environ["KERYX_BACKUP_PASSPHRASE"] = PASSPHRASE
+    await keryx("restore", old := RELEASES / "0.1.0" / "backup", "--yes")
+    before = await notes(keryx)
+    bare.home.backups.mkdir(exist_ok=True)
+    (kept := bare.home.backups / "old").write_bytes(old.read_bytes())
+    assert (await keryx("memory", "forget", "hives of bees", "--yes")).code == 0
+    assert kept.read_bytes() != old.read_bytes()
+    await keryx("restore", old, "--yes")
+    assert holding(bare, "hives of bees") == []
+    assert await notes(keryx) == [note for note in before if "hives" not in note] != before
+
+
 async def test_a_profiles_forget_reaches_the_backup_that_holds_all_profiles(bare, keryx):
     await keryx("profile", "create", "work")
     await keryx("-p", "work", "memory", "add", f"Collects {SECRET}")
@@ -155,6 +172,26 @@ async def test_a_backup_that_cannot_be_rewritten_is_named_to_the_owner_alone(wor
 
     kept.write_bytes(whole)
     assert (await keryx("backup", "--scrub")).code == 0
+    assert holding(world) == []
+
+
+async def test_the_chat_does_not_wait_for_a_long_rewrite_and_a_restart_finishes_it(
+    world, keryx, monkeypatch
+):
+    monkeypatch.setattr("gateway.commands.forget._SCRUB_WAIT_SECONDS", 0)
+    await remember(world, world.owner, f"Collects {SECRET}")
+    await keryx("backup")
+    await world.owner.dm(f"/forget {SECRET}")
+    with sole_writer(world.config):
+        assert "still taking it out" in await world.owner.press("Forget")
+        await world.stop()
+        assert len(holding(world)) == 1
+    await world.start()
+    await until(
+        lambda: world.gateway.db.value(
+            "SELECT count(*) = 0 FROM cursors WHERE name = ?", SCRUB_OWED
+        )
+    )
     assert holding(world) == []
 
 

@@ -249,3 +249,25 @@ async def test_a_feature_hears_of_an_erased_person_as_a_forget_of_everything(wor
     await world.ada.dm("Hi")
     await erase_person(world.gateway.core, 2)
     assert heard == [("person-2", True, "[forgotten]")]
+
+
+async def test_a_turn_under_way_loses_the_words_at_its_next_step(world):
+    async def forget_meanwhile(request):
+        await forget(core := world.gateway.core, await plan(core, "owner", SECRET, shared=False))
+        return calls("todo")
+
+    await remember(world, world.owner, f"Collects {SECRET}")
+    await fresh_prompt(world, world.owner)
+    world.model.script(forget_meanwhile, says("Done."))
+    assert await world.owner.dm(f"Look up {SECRET}. Then rest.") == "Done."
+    assert SECRET not in str(world.model.requests[-1]).lower()
+    assert "Then rest" in world.model.last_prompt
+
+
+async def test_the_retention_period_reaches_received_files(idle_world):
+    idle_world.environ |= {"KERYX_MEMORY_RETENTION_DAYS": "30", "KERYX_BACKUP_SCHEDULE": "off"}
+    world = await idle_world.start()
+    await world.owner.dm(document=world.telegram.upload(SECRET.encode(), file_name="gems.txt"))
+    assert any("received" in path for path in holding(world))
+    world.clock.skip(31 * 86400)
+    await until(lambda: not holding(world))

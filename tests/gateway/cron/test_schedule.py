@@ -20,6 +20,10 @@ def runs(words, after=WEDNESDAY, zone="Europe/Athens", count=3):
 
 
 PHRASES = {
+    "every month on the 31st": "01-31T09:00 02-28T09:00 03-31T09:00",
+    "the 15th and 30th of the month": "01-15T09:00 01-30T09:00 02-15T09:00",
+    "monthly on the 29th": "01-29T09:00 02-28T09:00 03-29T09:00",
+    "quarterly on the 31st": "01-31T09:00 04-30T09:00 07-31T09:00",
     "Every weekday at 8": "01-07T08:00 01-08T08:00 01-11T08:00",
     "every weekday at 9 a.m.": "01-07T09:00 01-08T09:00 01-11T09:00",
     "at 17:30 every day": "01-06T17:30 01-07T17:30 01-08T17:30",
