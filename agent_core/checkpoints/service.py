@@ -20,7 +20,7 @@ from agent_core.checkpoints.bounds import Bounds
 from agent_core.checkpoints.leases import RENEWAL_SECONDS, Lease
 from agent_core.checkpoints.recorder import Recorder
 from agent_core.checkpoints.settings import CheckpointSettings
-from agent_core.checkpoints.states import Author, Change, Checkpoint, within
+from agent_core.checkpoints.states import Author, Change, Checkpoint, Extent, within
 from agent_core.checkpoints.store import Store, StoreError, erase_store
 from agent_core.checkpoints.survey import Recent, Survey
 from agent_core.core import Core
@@ -103,7 +103,9 @@ class Checkpoints:
             return None
         scope, lease = turn.scopes.own, Lease(self._folder, secrets.token_hex(8))
         author = Author(*turn.belongs_to, turn.origin.person)
-        promised = set(self._promised).intersection(paths)
+        extent = Extent(frozenset(paths))
+        promised = set(filter(extent.root_of, self._promised))
+        paths = [*paths, *promised]  # Each fits by itself, though the folder around it may not.
         self._promised = deque((p for p in self._promised if p not in promised), _PROMISES_KEPT)
 
         def work(recorder: Recorder) -> set[str]:

@@ -91,6 +91,17 @@ async def test_a_tree_past_the_limit_is_covered_in_part_and_undo_says_so(
     assert sorted(tree(project)) == ["f", "g"]
 
 
+async def test_what_was_said_to_be_covered_is_so_inside_a_tree_past_the_limit(
+    world, project, monkeypatch
+):
+    monkeypatch.setattr(survey, "MOST_IN_A_TREE", 20)
+    sh(project, "mkdir src data; echo a >src/a; cd data; touch $(seq 30)")
+    assert await covers(world, project / "src")
+    await turn(world, f"cd {project}; sed -i d $(echo crs | rev)/a")
+    await world.owner.dm("/undo")
+    assert (project / "src/a").read_text() == "a\n"
+
+
 async def test_files_that_no_checkpoint_saw_are_never_removed(world, project, monkeypatch):
     monkeypatch.setattr(survey, "MOST_IN_A_TREE", 20)
     sh(project, "mkdir data; cd data; touch $(seq 30)")

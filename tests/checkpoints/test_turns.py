@@ -4,6 +4,7 @@ import asyncio
 import re
 
 import aiohttp
+import pytest
 
 from gateway.cli.commands.dashboard import dashboard
 from tests.checkpoints.trees import sh, tree, turn
@@ -146,6 +147,19 @@ async def test_a_workspace_emptied_in_the_sandbox_comes_back(world):
         assert tree(workspace) == {}
         assert "Put back: notes/." in await user.dm("/undo")
         assert tree(workspace) == before
+
+
+@pytest.mark.parametrize("backend", ["sandbox", "local"])
+async def test_a_workspace_emptied_after_a_forward_comes_back(world, backend):
+    need_program("bwrap", "bubblewrap")
+    await turn(world, calls("write_file", path="notes/a.txt", content="mine"))
+    before = tree(workspace := world.home.workspace("owner"))
+    forward = {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}
+    await world.owner.dm("Tidy up", forward_origin=forward)
+    await turn(world, calls("terminal", command="rm -rf ./*", backend=backend))
+    assert tree(workspace) == {}
+    await world.owner.dm("/undo")
+    assert tree(workspace) == before
 
 
 async def test_a_link_in_a_members_workspace_shows_her_nothing_of_the_host(world, project):
