@@ -201,7 +201,9 @@ def test_no_match_survives_redaction(text, phrase):
 
 async def test_approvals_grants_and_choices_lose_it_too(world):
     for verdict in ("conversation", "always"):
-        world.model.script(calls("terminal", command=f"rm -r {SECRET}-{verdict}"), says("Done."))
+        world.model.script(
+            calls("terminal", command=f"git push -f {SECRET}-{verdict}"), says("Done.")
+        )
         assert "May I" in await world.owner.dm("Tidy up")
         await world.owner.dm(f"/approve {verdict}")
     world.model.script(calls("clarify", question="Which?", choices=[SECRET, "opal"]))
