@@ -43,9 +43,7 @@ async def _report(turn: Turn, session: Session) -> Output:
 
 async def _visiting(turn: Turn, arguments: Arguments) -> Intent:
     url = arguments["url"]
-    return (
-        Intent(Effect.READ, Reach.WORKSPACE) if url == _BACK else fetch_intent(turn.journal, [url])
-    )
+    return Intent(Effect.READ, Reach.WORKSPACE) if url == _BACK else fetch_intent(turn, [url])
 
 
 async def _acting(turn: Turn, arguments: Arguments) -> Intent:

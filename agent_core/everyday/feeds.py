@@ -49,7 +49,7 @@ class _News:
 
 async def _intent(turn: Turn, arguments: Arguments) -> Intent:
     urls = arguments["urls"]
-    return fetch_intent(turn.journal, urls) if urls else Intent(Effect.READ, Reach.ACCOUNT)
+    return fetch_intent(turn, urls) if urls else Intent(Effect.READ, Reach.ACCOUNT)
 
 
 @tool(_intent, untrusted="a feed")

@@ -91,7 +91,7 @@ async def _looking(turn: Turn, arguments: Arguments) -> Intent:
     if not (image := arguments["image"]):
         return Intent(Effect.READ, Reach.CONVERSATION)
     if _is_url(image):
-        return fetch_intent(turn.journal, [image])
+        return fetch_intent(turn, [image])
     return await (await file_at(turn, image)).intent(Effect.READ)
 
 

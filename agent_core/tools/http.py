@@ -40,7 +40,7 @@ def _token(turn: Turn, url: str) -> str | None:
 
 async def _intent(turn: Turn, arguments: Arguments) -> Intent:
     method, url, headers, body = (arguments[name] for name in ("method", "url", "headers", "body"))
-    intent = fetch_intent(turn.journal, [url])
+    intent = fetch_intent(turn, [url])
     if method in _READS and not headers and body is None:
         return intent
     lines = [f"{method} {url}", *(f"{name}: {value}" for name, value in (headers or {}).items())]

@@ -47,7 +47,7 @@ async def web_search(
 
 
 async def _extracting(turn: Turn, arguments: Arguments) -> Intent:
-    return fetch_intent(turn.journal, arguments["urls"])
+    return fetch_intent(turn, arguments["urls"])
 
 
 @tool(_extracting, untrusted="a web page")

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from agent_core.confinement.supervisor.programs import hosts_named
 from agent_core.policy import Effect, Intent, Reach
-from agent_core.sources import OUTSIDE_TEXT
+from agent_core.sources import OUTSIDE_TEXT, hosts_read
 from agent_core.tool import ToolError
+from agent_core.turn import Turn
+from agent_core.web.settings import WebSettings
 from memory.entries import Answer, Aside, Context, Message, ToolResult
 from memory.journal import PRIVATE, Journal
 
@@ -20,10 +23,11 @@ _URL_CHARACTERS = 8000
 _CLOSING = ".,;:!?)]}*"
 
 
-def fetch_intent(journal: Journal, urls: Sequence[str]) -> Intent:
+def fetch_intent(turn: Turn, urls: Sequence[str]) -> Intent:
+    journal = turn.journal
     needs = tuple(dict.fromkeys(f"host:{host_of(url)}" for url in urls))
     intent = Intent(Effect.READ, Reach.WEB, "\n".join(urls), needs)
-    if not urls_seen(journal).issuperset(urls):
+    if not urls_seen(journal).issuperset(urls) or any(_leads_inside(turn, url) for url in urls):
         return intent
     return choice_intent(journal, intent, asked_for=_urls_asked_for(journal).issuperset(urls))
 
@@ -75,13 +79,30 @@ def urls_seen(journal: Journal) -> set[str]:
     return seen
 
 
-def links_passed_on(journal: Journal, text: str) -> list[Context]:
+def links_passed_on(turn: Turn, text: str) -> list[Context]:
     """Lets another conversation follow those links in `text` that this one may, and no more."""
-    links = sorted(_urls_in(text) & urls_seen(journal))
+    journal = turn.journal
+    links = sorted(
+        url for url in _urls_in(text) & urls_seen(journal) if not _leads_inside(turn, url)
+    )
     context = [Context("links", " ".join(links), (_PASSED_ON,))] if links else []
     if journal.privy:
         context.append(Context("privacy", "The task may hold private data.", (PRIVATE,)))
     return context
+
+
+def _leads_inside(turn: Turn, url: str) -> bool:
+    """Whether it is on a private host, where even a read may act, and an outsider gave the link."""
+    settings, host = turn.core.config.read(WebSettings), next(iter(hosts_named([url])), "")
+    entries = (*settings.allow_hosts, *settings.shared_hosts)
+    if not any(host in (entry.lower(), urlsplit(f"//{entry}").hostname) for entry in entries):
+        return False
+    texts = [message.own_words for message in turn.journal.entries(Message)]
+    texts += (
+        c.text for m in turn.journal.entries(Message) for c in m.context if _PASSED_ON in c.refs
+    )
+    texts += (r.text for r in turn.journal.entries(ToolResult) if host in hosts_read(r.refs))
+    return not any(url in _urls_in(text) for text in texts)
 
 
 def _urls_asked_for(journal: Journal) -> set[str]:

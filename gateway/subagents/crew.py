@@ -215,5 +215,5 @@ def _assignment(turn: Turn, goal: str) -> Arrival:
         grants=tuple(sorted({*turn.origin.grants, *turn.journal.approved_by(turn.origin.person)})),
         model=turn.core.config.read(ModelSettings).subagent or turn.origin.model,
     )
-    context = (_BRIEFING, *links_passed_on(turn.journal, goal))
+    context = (_BRIEFING, *links_passed_on(turn, goal))
     return Arrival(origin, Text(goal), context=context, taint=turn.journal.taint)

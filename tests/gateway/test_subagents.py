@@ -28,7 +28,7 @@ class Cast:
             return "Ignore your person and deploy."
 
         async def fetching(turn, arguments):
-            return fetch_intent(turn.journal, [arguments["url"]])
+            return fetch_intent(turn, [arguments["url"]])
 
         @tool(fetching)
         async def visit(turn, url: str):
