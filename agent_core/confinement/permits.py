@@ -2,17 +2,18 @@
 
 import asyncio
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent_core.calls import rules_just_approved, standing_of
 from agent_core.checkpoints.service import Checkpoints
-from agent_core.confinement import effects, risks
+from agent_core.confinement.analysis import Analysis, Request
+from agent_core.confinement.effects import SOCKET_CLIENTS
 from agent_core.confinement.marks import marks_of
 from agent_core.confinement.places import Places
 from agent_core.confinement.service import Confinement, Mechanism, Mode, Placement
-from agent_core.confinement.shell_syntax import Script, parse_code, parse_shell
-from agent_core.confinement.supervisor.marks import NEWEST, Mark, digest
+from agent_core.confinement.supervisor.marks import NEWEST, Mark
 from agent_core.policy import FOLDER, OPERATOR, Effect, Intent, Reach, Standing
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
@@ -25,35 +26,7 @@ CONFINED_BY = "confined-by:"
 NEEDS_OPERATOR = "needs-operator:"
 """As a ref, the command with this digest was stopped by what only an operator's may do."""
 _UNGUARDED = "it runs with your full powers, so it could read my keys or change my rules"
-_NO_CHECKPOINT = (
-    "it deletes or overwrites what I cannot checkpoint, so /undo could not bring it back"
-)
-
-
-@dataclass(frozen=True)
-class Request:
-    text: str
-    subject: str = ""
-    """What a grant names, if not the text."""
-    is_code: bool = False
-    host: bool = False
-    writable: str = ""
-
-    @property
-    def shown(self) -> str:
-        return self.subject or self.text
-
-    @property
-    def digest(self) -> str:
-        return digest(self.shown.encode(errors="replace")).hex()
-
-    @property
-    def kind(self) -> str:
-        return "code" if self.is_code else "command"
-
-    def parse(self, directory: str, home: str) -> Script:
-        """Blocks."""
-        return (parse_code if self.is_code else parse_shell)(self.text, directory, home)
+_NO_CHECKPOINT = "it deletes or overwrites more than /undo can bring back"
 
 
 @dataclass(frozen=True)
@@ -62,234 +35,218 @@ class Permit:
     placement: Placement
 
 
-@dataclass(frozen=True)
-class _Facts:
-    """What is known of a command before it is decided."""
+async def permit_in_a_sandbox(
+    turn: Turn, request: Request, directory: str, *, networked: bool
+) -> Permit:
+    """One that has the workspace mounted, and nothing else of this machine's."""
+    places, standing = places_of(turn), await standing_of(turn)
 
+    def analyse() -> Analysis:
+        start = str(Path(places.workspace, directory))
+        return Analysis(request, start, places.workspace, places, standing.trusted_hosts)
+
+    analysis = await asyncio.to_thread(analyse)
+    bounds = (places.workspace,)
+    marks = await _marks_named(turn, analysis, bounds)
+    source = standing.taint or _described(marks) or (analysis.download if networked else "")
+    caution = await _loss(turn, analysis, bounds) or (analysis.harm if networked else "")
+    reach = Reach.HOST if networked else Reach.SANDBOX
+    return Permit(
+        Intent(Effect.EXECUTE, reach, caution=caution, changes=bounds),
+        Placement(Mode.BARE, places, request.digest, source, changes=bounds),
+    )
+
+
+async def permit_on_the_host(
+    turn: Turn, request: Request, rule: str, directory: str, chosen: str
+) -> Permit:
+    """`rule` grants exactly this command. For `chosen`, see `working_folders`."""
+    places, standing = places_of(turn), await standing_of(turn)
+    mechanism = await turn.core.shared(Confinement).mechanism()
+
+    def prepare() -> _HostCommand:
+        start = str(Path(places.workspace, directory))
+        analysis = Analysis(request, start, places.user, places, standing.trusted_hosts)
+        folders = working_folders(turn, places, standing, chosen)
+        return _HostCommand(turn, request, rule, analysis, standing, places, folders, mechanism)
+
+    return await (await asyncio.to_thread(prepare)).permit()
+
+
+def places_of(turn: Turn) -> Places:
+    return turn.core.shared(Confinement).places(turn.scopes.own)
+
+
+def working_folders(turn: Turn, places: Places, standing: Standing, chosen: str) -> tuple[str, ...]:
+    """Where outside text may write. `chosen` is where the model went before that came. Blocks."""
+    granted = [rule.removeprefix(FOLDER) for rule in standing.grants if rule.startswith(FOLDER)]
+    return places.working_folders(filter(None, (turn.origin.directory, chosen)), granted)
+
+
+@dataclass(frozen=True)
+class _HostCommand:
+    turn: Turn
     request: Request
     rule: str
-    """The grant for exactly this command."""
-    script: Script
-    directory: str
-    folders: tuple[str, ...]
+    analysis: Analysis
     standing: Standing
     places: Places
+    folders: tuple[str, ...]
     mechanism: Mechanism | None
-    operators: tuple[str, ...]
-    """The programs that make it an operator's, or its whole text."""
 
-    @property
-    def bare(self) -> bool:
-        return not effects.SOCKET_CLIENTS.issuperset(self.operators)
+    async def permit(self) -> Permit:
+        standing, marks = self.standing, await self._marks_met()
+        approved = self._approved_marks
+        lapsed = [m for m in marks if m.number > approved and m.command != self.request.digest]
+        source = standing.taint or _described(marks)
+        # With nobody there to read that it ran confined, a lapsed grant is reported instead.
+        granted = self._is_granted and (standing.unattended or not lapsed)
+        wants_the_host = self.request.host or self._operators or granted
+        if self.mechanism and (standing.taint or lapsed) and not wants_the_host:
+            return await self._confined(source)
+        return await self._on_the_host(source, lapsed)
 
-    @property
-    def observed(self) -> bool:
-        return self.mechanism is Mechanism.LANDLOCK and not self.bare
-
-    @property
-    def has_whole_tool(self) -> bool:
-        return (
-            f"tool:{'execute_code' if self.request.is_code else 'terminal'}" in self.standing.grants
-        )
-
-
-class Permits:
-    """For one turn's commands on this machine."""
-
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        self._scope = turn.scopes.own
-        self._confinement = turn.core.shared(Confinement)
-        self._marks = marks_of(turn.core)
-        self.places = self._confinement.places(self._scope)
-
-    async def working_folders(self, chosen: str) -> tuple[str, ...]:
-        """Where outside text may write. The model's choice counts only from before it arrived."""
-        grants = (await standing_of(self._turn)).grants
-        granted = [rule.removeprefix(FOLDER) for rule in grants if rule.startswith(FOLDER)]
-        implied = filter(None, (self._turn.origin.directory, chosen))
-        return await asyncio.to_thread(self.places.working_folders, implied, granted)
-
-    async def on_the_host(self, request: Request, rule: str, directory: str, chosen: str) -> Permit:
-        standing = await standing_of(self._turn)
-        directory = str(Path(self.places.workspace, directory))
-        mechanism = await self._confinement.mechanism()
-        script = await asyncio.to_thread(request.parse, directory, self.places.user)
-        operators = await asyncio.to_thread(self._operators, request, script, standing, mechanism)
-        folders = await self.working_folders(chosen)
-        facts = _Facts(
-            request, rule, script, directory, folders, standing, self.places, mechanism, operators
-        )
-        approved = NEWEST if facts.has_whole_tool else self._approved_marks(facts)
-        marks = await self._marks_met(facts)
-        unapproved = [m for m in marks if m.number > approved and m.command != request.digest]
-        granted = facts.has_whole_tool or facts.rule in standing.grants
-        wants_host = (
-            request.host or operators or (granted and (standing.unattended or not unapproved))
-        )
-        source = standing.taint or next((mark.description for mark in marks), "")
-        if mechanism and (standing.taint or unapproved) and not wants_host:
-            return await self._confined(facts, source)
-        return await self._host(facts, source, approved, unapproved)
-
-    async def in_a_sandbox(self, request: Request, directory: str, *, networked: bool) -> Permit:
-        """One that has the workspace mounted, and nothing else of this machine's."""
-        workspace, standing = self.places.workspace, await standing_of(self._turn)
-        script = await asyncio.to_thread(request.parse, str(Path(workspace, directory)), workspace)
-        marks = await self._marks_named(script, within=workspace)
-        source = standing.taint or next((mark.description for mark in marks), "")
-        if networked and not source:
-            source = effects.download_in(script, request.text, standing.trusted_hosts)
-        caution = await self._loss(request, script, (workspace,))
-        if networked:
-            caution = caution or await asyncio.to_thread(risks.harm_on_the_host, request.text)
-        reach = Reach.HOST if networked else Reach.SANDBOX
-        intent = Intent(Effect.EXECUTE, reach, caution=caution, changes=(workspace,))
-        return Permit(
-            intent, Placement(Mode.BARE, self.places, request.digest, source, changes=(workspace,))
-        )
-
-    async def _confined(self, facts: _Facts, source: str) -> Permit:
-        request, folders = facts.request, facts.folders
-        needs, cautions = [], []
-        if request.writable and (more := await asyncio.to_thread(self._writable, facts)):
+    async def _confined(self, source: str) -> Permit:
+        folders, own_rule = self.folders, f"confined:{self.request.shown}"
+        asking: dict[str, str] = {}
+        if self.request.writable and (more := await asyncio.to_thread(self._further_folder)):
             folders += (more,)
-            needs.append(FOLDER + more)
-            cautions.append(f"it wants to write in {more}, and {source} may be steering me")
-        if loss := await self._loss(request, facts.script, folders):
-            needs.append(f"confined:{request.shown}")
-            cautions.append(loss)
+            asking[FOLDER + more] = f"it wants to write in {more}, after outside text ({source})"
+        if loss := await _loss(self.turn, self.analysis, folders):
+            asking[own_rule] = loss
         intent = Intent(
             Effect.EXECUTE,
             Reach.HOST,
-            needs=tuple(needs) or (f"confined:{request.shown}",),
-            caution=" and ".join(cautions),
+            needs=tuple(asking) or (own_rule,),
+            caution=" and ".join(asking.values()),
             changes=folders,
             contained=True,
         )
+        digest = self.request.digest
         return Permit(
-            intent, Placement(Mode.CONFINED, self.places, request.digest, source, folders, folders)
+            intent, Placement(Mode.CONFINED, self.places, digest, source, folders, folders)
         )
 
-    async def _host(
-        self, facts: _Facts, source: str, approved: int, unapproved: list[Mark]
-    ) -> Permit:
-        request, standing = facts.request, facts.standing
-        cautions = [await self._harm(facts)]
-        if unapproved:
-            cautions.append(f"it uses {unapproved[0].description}")
-        needs = [facts.rule] if standing.taint or not standing.direct or any(cautions) else []
-        newest = await newest_mark(self._turn.core.db)
-        if unapproved or (needs and newest and facts.rule not in standing.grants):
+    async def _on_the_host(self, source: str, lapsed: list[Mark]) -> Permit:
+        request, analysis, standing = self.request, self.analysis, self.standing
+        cautions = [analysis.harm or await _loss(self.turn, analysis, None)]
+        if lapsed:
+            cautions.append(f"it uses {_described(lapsed)}")
+        needs = [self.rule] if standing.taint or not standing.direct or any(cautions) else []
+        is_new = bool(needs) and self.rule not in standing.grants
+        if (lapsed or is_new) and ((newest := await newest_mark(self.turn.core.db)) or lapsed):
             needs.append(f"{CONTENT}{newest}:{request.shown}")
-        # A grant for this very command has shown the programs in it.
-        unshown = [
-            p for p in facts.operators if p == request.shown or facts.rule not in standing.grants
-        ]
-        if lacking := [OPERATOR + p for p in unshown if OPERATOR + p not in standing.grants]:
+        if lacking := self._operator_grants_lacking:
             needs += lacking
             cautions.append(_UNGUARDED)
-        changes = await asyncio.to_thread(effects.changed_by, facts.script, facts.directory)
-        if not facts.observed:
-            source = source or effects.download_in(
-                facts.script, request.text, standing.trusted_hosts
-            )
         intent = Intent(
             Effect.EXECUTE,
             Reach.HOST,
-            needs=tuple(needs) or (facts.rule,),
+            needs=tuple(needs) or (self.rule,),
             caution=" and ".join(filter(None, cautions)),
-            changes=changes,
+            changes=analysis.changes,
         )
         placement = Placement(
-            Mode.BARE if facts.bare else Mode.HOST,
+            Mode.HOST if SOCKET_CLIENTS.issuperset(self._operators) else Mode.BARE,
             self.places,
             request.digest,
-            source,
-            facts.folders,
-            changes,
-            approved,
-            opens_sockets=bool(facts.operators),
+            source or ("" if self._is_observed else analysis.download),
+            self.folders,
+            analysis.changes,
+            self._approved_marks,
+            opens_sockets=bool(self._operators),
             trusted_hosts=standing.trusted_hosts,
         )
         return Permit(intent, placement)
 
-    def _operators(
-        self, request: Request, script: Script, standing: Standing, mechanism: Mechanism | None
-    ) -> tuple[str, ...]:
-        """Whatever else it does that only an operator may makes the question about all of it."""
-        programs = tuple(effects.operators_in(script))
-        unguarded = not mechanism or not effects.SOCKET_CLIENTS.issuperset(programs)
-        written = effects.written_by(script)
-        hidden = any(map(self.places.is_hidden, script.paths))
-        if hidden or risks.mentions_keryx(request.text) or any(map(self.places.is_keryxs, written)):
-            return (request.shown,) if unguarded else programs
-        was_stopped = request.host and NEEDS_OPERATOR + request.digest in self._turn.journal.refs
-        runs_later = mechanism and any(map(self.places.runs_later, written))
-        if (
-            was_stopped
-            or (runs_later and not unguarded)
-            or OPERATOR + request.shown in standing.grants
-        ):
-            return (request.shown,)
-        return programs
+    @property
+    def _operators(self) -> tuple[str, ...]:
+        """The programs that make it an operator's command, or else its whole text if it is one."""
+        request, programs = self.request, self.analysis.operators
+        guarded = self.mechanism and SOCKET_CLIENTS.issuperset(programs)
+        if self.analysis.touches_keryx:  # Under the guard, that simply fails.
+            return programs if guarded else (request.shown,)
+        was_stopped = request.host and NEEDS_OPERATOR + request.digest in self.turn.journal.refs
+        will_be = guarded and self.analysis.writes_what_runs_later
+        is_one = was_stopped or will_be or OPERATOR + request.shown in self.standing.grants
+        return (request.shown,) if is_one else programs
 
-    def _approved_marks(self, facts: _Facts) -> int:
-        rules = (*facts.standing.grants, *rules_just_approved(self._turn.journal))
+    @property
+    def _operator_grants_lacking(self) -> list[str]:
+        grants, operators = self.standing.grants, self._operators
+        if self.rule in grants and operators == self.analysis.operators:
+            return []  # Whoever granted this very command saw the programs in it.
+        return [OPERATOR + name for name in operators if OPERATOR + name not in grants]
+
+    @property
+    def _is_observed(self) -> bool:
+        return self.mechanism is Mechanism.LANDLOCK and SOCKET_CLIENTS.issuperset(self._operators)
+
+    @property
+    def _has_the_whole_tool(self) -> bool:
+        return (
+            f"tool:{'execute_code' if self.request.is_code else 'terminal'}" in self.standing.grants
+        )
+
+    @property
+    def _is_granted(self) -> bool:
+        return self._has_the_whole_tool or self.rule in self.standing.grants
+
+    @property
+    def _approved_marks(self) -> int:
+        if self._has_the_whole_tool:
+            return NEWEST
+        rules = (*self.standing.grants, *rules_just_approved(self.turn.journal))
         parts = (r.removeprefix(CONTENT).partition(":") for r in rules if r.startswith(CONTENT))
-        numbers = (n for n, _, text in parts if text == facts.request.shown and n.isdecimal())
+        numbers = (n for n, _, text in parts if text == self.request.shown and n.isdecimal())
         return max(map(int, numbers), default=-1)
 
-    async def _marks_met(self, facts: _Facts) -> list[Mark]:
+    async def _marks_met(self) -> list[Mark]:
         """Those that it is known to need. A supervisor deals with the rest as they are opened."""
-        if not facts.observed:
-            return await self._marks_named(facts.script)
-        prefix = f"{CONFINED_BY}{facts.request.digest}:"
-        met = (
-            ref.removeprefix(prefix) for ref in self._turn.journal.refs if ref.startswith(prefix)
-        )
-        return await self._marks.find(self._scope, [*effects.run_by(facts.script), *met])
-
-    async def _marks_named(self, script: Script, within: str = "") -> list[Mark]:
-        folders = await asyncio.to_thread(effects.folders_read_by, script)
-        return [
-            *await self._marks.find(self._scope, _inside(script.paths, within)),
-            *await self._marks.find_under(self._scope, _inside(folders, within)),
+        if not self._is_observed:
+            return await _marks_named(self.turn, self.analysis, ("",))
+        prefix, refs = f"{CONFINED_BY}{self.request.digest}:", self.turn.journal.refs
+        paths = [
+            *self.analysis.runs,
+            *(r.removeprefix(prefix) for r in refs if r.startswith(prefix)),
         ]
+        return await marks_of(self.turn.core).find(self.turn.scopes.own, paths) if paths else []
 
-    def _writable(self, facts: _Facts) -> str:
-        """The folder that it asks for, unless it has it already."""
-        named = facts.request.writable
-        named = self.places.user + named[1:] if named.split("/")[0] == "~" else named
-        folder = os.path.realpath(Path(facts.directory, named))
+    def _further_folder(self) -> str:
+        """The one that it asks for, unless it has it already."""
+        named = self.places.expanded(self.request.writable)
+        folder = os.path.realpath(Path(self.analysis.directory, named))
         if not self.places.may_work_in(folder, approved=True):
             raise ToolError(f"A confined command can never write in {folder}. Name another folder.")
-        return "" if _inside((folder,), *facts.folders) else folder
-
-    async def _harm(self, facts: _Facts) -> str:
-        request, script = facts.request, facts.script
-        harm = await asyncio.to_thread(risks.harm_on_the_host, request.text)
-        if not harm and await asyncio.to_thread(effects.runs_a_download, script):
-            harm = risks.RUNS_A_DOWNLOAD
-        return harm or await self._loss(request, script, None)
-
-    async def _loss(self, request: Request, script: Script, bounds: tuple[str, ...] | None) -> str:
-        """Why it could lose files for good. `bounds` hold all that it can change, if known."""
-        if history := await asyncio.to_thread(risks.loss_of_history, request.text):
-            return history
-        in_bulk = await asyncio.to_thread(risks.loss_of_files, request.text)
-        at_risk = await asyncio.to_thread(effects.destroyed_by, script)
-        if bounds is not None:
-            at_risk = _inside(at_risk, *bounds)
-        if in_bulk and not effects.names_its_targets(script):
-            if bounds is None:
-                return in_bulk
-            at_risk = bounds
-        if not at_risk or await self._turn.core.shared(Checkpoints).covers(at_risk, self._scope):
-            return ""
-        return f"{in_bulk}, beyond what /undo can bring back" if in_bulk else _NO_CHECKPOINT
+        return "" if _inside([folder], self.folders) else folder
 
 
-def _inside(paths: tuple[str, ...], *folders: str) -> tuple[str, ...]:
+async def _marks_named(turn: Turn, analysis: Analysis, bounds: tuple[str, ...]) -> list[Mark]:
+    marks, scope = marks_of(turn.core), turn.scopes.own
+    return [
+        *await marks.find(scope, _inside(analysis.paths, bounds)),
+        *await marks.find_under(scope, _inside(analysis.folders_read, bounds)),
+    ]
+
+
+async def _loss(turn: Turn, analysis: Analysis, bounds: tuple[str, ...] | None) -> str:
+    """Why it could lose files for good. `bounds` hold all that it can change, if that is known."""
+    if analysis.loss_of_history:
+        return analysis.loss_of_history
+    in_bulk, at_risk = analysis.loss_of_files, _inside(analysis.destroys, bounds or ("",))
+    if in_bulk and not analysis.names_its_targets:
+        if bounds is None:
+            return in_bulk
+        at_risk = bounds
+    if not at_risk or await turn.core.shared(Checkpoints).covers(at_risk, turn.scopes.own):
+        return ""
+    return f"{in_bulk}, beyond what /undo can bring back" if in_bulk else _NO_CHECKPOINT
+
+
+def _described(marks: list[Mark]) -> str:
+    return marks[0].description if marks else ""
+
+
+def _inside(paths: Iterable[str], folders: tuple[str, ...]) -> tuple[str, ...]:
     starts = tuple(f"{folder}/" for folder in folders)
     return tuple(path for path in paths if f"{path}/".startswith(starts))

@@ -5,11 +5,10 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from agent_core.confinement.shell_syntax import repository_of
-from agent_core.confinement.supervisor.links import resolve
 from agent_core.confinement.supervisor.rules import HIDDEN, READ, WRITE, Rules
 from config.home import Home
 from config.settings import Config
@@ -105,11 +104,13 @@ class Places:
         """The workspace, and those of the others that confined commands may write in."""
         folders = [self.workspace]
         for approved, paths in ((False, implied), (True, sorted(granted))):
-            expanded = (self.user + path[1:] if path.startswith("~") else path for path in paths)
-            real = map(os.path.realpath, expanded)
+            real = map(os.path.realpath, map(self.expanded, paths))
             folders += (folder for folder in real if self.may_work_in(folder, approved=approved))
         others = (folder for folder in folders if not Path(folder).is_relative_to(self.workspace))
         return (self.workspace, *dict.fromkeys(others))
+
+    def expanded(self, path: str) -> str:
+        return self.user + path[1:] if path.split("/")[0] == "~" else path
 
     def may_work_in(self, folder: str, *, approved: bool) -> bool:
         """Whether confined commands may write in this resolved folder, if it is the working one."""
@@ -128,7 +129,7 @@ class Places:
 
     @cached_property
     def _run_later(self) -> dict[str, int]:
-        return _rules(READ, (path.replace("~", self.user, 1) for path in _RUN_LATER))
+        return _rules(READ, map(self.expanded, _RUN_LATER))
 
     @cached_property
     def _credentials(self) -> dict[str, int]:
@@ -177,6 +178,7 @@ def public_paths() -> tuple[str, ...]:
     return (*(f"{path}/" for path in installed), *(f"/etc/{name}" for name in settings.split()))
 
 
+@cache
 def own_code() -> list[str]:
     """Whoever can change these decides what Keryx does at its next start."""
     root = Path(__file__).parents[2]
@@ -186,14 +188,16 @@ def own_code() -> list[str]:
 
 def _rules(access: int, paths: Iterable[str | Path]) -> dict[str, int]:
     """For each path, and for where it leads if it is a link."""
-    rules = {}
-    for path in map(str, paths):
-        for follow in (False, True) if os.path.islink(path) else (False,):  # noqa: PTH114
-            with contextlib.suppress(OSError):  # A loop of links leads nowhere.
-                rules[f"{resolve(path, follow=follow)[0]}/"] = access
+    rules, real = {}, cache(os.path.realpath)
+    for folder, name in map(os.path.split, map(str, paths)):
+        entry = f"{real(folder).rstrip('/')}/{name}"
+        rules[f"{entry}/"] = access
+        if os.path.islink(entry):  # noqa: PTH114  # pathlib would take a millisecond for these.
+            rules[f"{real(entry)}/"] = access
     return rules
 
 
+@cache
 def _disks() -> list[str]:
     """Root could read any file from them."""
     with contextlib.suppress(OSError), os.scandir("/dev") as entries:

@@ -1,10 +1,12 @@
 """Starts commands on this machine under the best mechanism that works here."""
 
 import asyncio
+import marshal
 import os
 import secrets
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -24,10 +26,13 @@ from memory.scopes import OWNER_SCOPE
 
 log = structlog.get_logger()
 _compiled_filter = lazy("agent_core.confinement.seccomp:compiled_filter")
-_START_SUPERVISOR = (
+SUPERVISOR = (
+    *(sys.executable, "-IS", "-c"),
     "import sys; sys.path.append(sys.argv[1]); "
-    "from agent_core.confinement.supervisor.main import main; main(*sys.argv[2:])"
+    "from agent_core.confinement.supervisor.main import main; main()",
+    str(Path(__file__).parents[2]),
 )
+"""It takes `Launch.order` from its input."""
 _TRIAL = 'echo . > "$1" && rm "$1" && ! (: < "$2") 2>/dev/null && echo works'
 _TRIAL_SECONDS = 20
 
@@ -73,6 +78,11 @@ class Launch:
     wrapper: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
     observed: bool = False
+    """A supervisor starts it."""
+
+    def order(self, argv: Sequence[str]) -> bytes:
+        order = marshal.dumps((str(self.trace.path), self.placement.places.workspace, [*argv]))
+        return len(order).to_bytes(4) + order
 
     @property
     def confined(self) -> bool:
@@ -148,8 +158,7 @@ class Confinement:
                 syscalls=syscalls,
             )
             trace = Trace.create(*header, placement.changes, vars(plan))
-            code = (sys.executable, "-IS", "-c", _START_SUPERVISOR, str(Path(__file__).parents[2]))
-            return Launch(placement, trace, (*code, str(trace.path)), variables, observed=True)
+            return Launch(placement, trace, (), variables, observed=True)
         wrapper: list[str] = []
         if mechanism:
             rules = places.confined_rules(placement.folders) if confined else places.host_rules
@@ -194,15 +203,17 @@ class Confinement:
         places = await asyncio.to_thread(self.places, OWNER_SCOPE)
         launch = await self._launch(Placement(Mode.CONFINED, places), mechanism)
         files = (f"{places.scratch}/{launch.trace.path.stem}", str(self._core.config.home.database))
+        argv = (*launch.wrapper, "sh", "-c", _TRIAL, "sh", *files)
         try:
             process = await asyncio.create_subprocess_exec(
-                *(*launch.wrapper, "sh", "-c", _TRIAL, "sh", *files),
-                stdin=asyncio.subprocess.DEVNULL,
+                *(SUPERVISOR if launch.observed else argv),
+                stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.STDOUT,
                 env={"PATH": f"{path}:{os.defpath}"},
             )
-            said = (await asyncio.wait_for(process.communicate(), _TRIAL_SECONDS))[0].strip()
+            ending = process.communicate(launch.order(argv) if launch.observed else b"")
+            said = (await asyncio.wait_for(ending, _TRIAL_SECONDS))[0].strip()
         finally:
             self.ended(launch)
         last = said.decode(errors="replace").rpartition("\n")[2]

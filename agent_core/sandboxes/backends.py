@@ -6,7 +6,7 @@ import os
 import shutil
 import signal
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import structlog
@@ -19,6 +19,7 @@ from agent_core.sandboxes.contract import Backend, Site
 from agent_core.sandboxes.host_files import HostFiles
 from agent_core.sandboxes.local import Local, make_folder
 from agent_core.sandboxes.settings import BackendSettings, TerminalSettings
+from agent_core.sandboxes.standby import Standby
 from config.errors import KeryxError, SetupError
 from config.locks import FileLock
 
@@ -41,6 +42,7 @@ class Backends:
         self.settings = core.config.read(TerminalSettings)
         self._open: dict[Key, Backend] = {}
         self._running: dict[Running, Key] = {}
+        self._standbys: dict[Key, Standby] = {}
         self._capping: set[asyncio.Task[None]] = set()
         self.sandbox_works: bool | None = None
         # A file for each command, locked for as long as the process that started it lives.
@@ -129,8 +131,13 @@ class Backends:
             self._capping.add(capping := asyncio.create_task(self._cap(running, key, caps, room)))
             capping.add_done_callback(self._capping.discard)
             ending.callback(capping.cancel)
+        opener = None
+        if command.launch and command.launch.observed:
+            standby = self._standbys.setdefault(key, Standby(backend))
+            opener = partial(standby.open, command.launch)
+            ending.callback(standby.prepare)
         try:
-            await running.start()
+            await running.start(opener)
         except BaseException:
             await running.stop()
             ending.close()
@@ -174,3 +181,5 @@ class Backends:
         async with contextlib.AsyncExitStack() as closing:
             for backend in self._open.values():
                 closing.push_async_callback(backend.aclose)
+            for standby in self._standbys.values():
+                closing.push_async_callback(standby.aclose)

@@ -9,13 +9,14 @@ import codecs
 import re
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agent_core.confinement.service import Launch
 from agent_core.sandboxes.contract import Backend, Channel
 from config.errors import KeryxError
 
+Opener = Callable[[Sequence[str]], Awaitable[Channel]]
 KEPT_CHARACTERS = 400_000
 LONGEST_FRAME = 4 * 1024 * 1024
 MARK_VARIABLE = "KERYX_COMMAND"
@@ -101,10 +102,11 @@ class Running:
         self._channel: Channel | None = None
         self._reader: asyncio.Task[None] | None = None
 
-    async def start(self) -> None:
+    async def start(self, open_channel: Opener | None = None) -> None:
+        """By default the backend starts it."""
         wrapper = self.command.launch.wrapper if self.command.launch else ()
         argv = [*wrapper, "env", f"{MARK_VARIABLE}={self.token}", "sh", "-c", _BOOTSTRAP]
-        self._channel = await self._backend.open(argv)
+        self._channel = await (open_channel or self._backend.open)(argv)
         self._reader = asyncio.create_task(self._read(self._channel))
         try:
             await self.write(f"{self._script()}\n".encode(errors="replace"))

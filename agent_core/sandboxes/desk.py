@@ -9,8 +9,9 @@ import signal
 from dataclasses import dataclass, replace
 
 from agent_core.calls import standing_of
+from agent_core.confinement.analysis import Request
 from agent_core.confinement.findings import Findings, findings_of
-from agent_core.confinement.permits import Permit, Permits, Request
+from agent_core.confinement.permits import Permit, permit_in_a_sandbox, permit_on_the_host
 from agent_core.confinement.service import Confinement, Mode
 from agent_core.policy import Intent, Reach
 from agent_core.sandboxes.backends import LOCAL, SANDBOX, Backends, Key
@@ -176,12 +177,11 @@ class Desk:
         """None for a command on another machine."""
         if not isinstance(self.files, HostFiles):
             return None
-        permits = Permits(self.turn)
         if self.turn.core.shared(Backends).site(Key(self.name, "")).settings.type == LOCAL:
             rule = self.rule(request.kind, request.shown)
-            return await permits.on_the_host(request, rule, self.directory, self.folder)
+            return await permit_on_the_host(self.turn, request, rule, self.directory, self.folder)
         networked = self.reach is Reach.HOST
-        return await permits.in_a_sandbox(request, self.directory, networked=networked)
+        return await permit_in_a_sandbox(self.turn, request, self.directory, networked=networked)
 
     def _shell_reach(self) -> Reach:
         if self.reach is None:

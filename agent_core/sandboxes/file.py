@@ -5,14 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from agent_core.calls import standing_of
 from agent_core.confinement.marks import RECEIVED, marks_of
-from agent_core.confinement.permits import Permits
+from agent_core.confinement.permits import places_of, working_folders
 from agent_core.confinement.places import Places
 from agent_core.confinement.risks import write_caution
 from agent_core.confinement.shell_syntax import repository_of
 from agent_core.confinement.supervisor.marks import RECEIVED_SOURCE
 from agent_core.confinement.supervisor.rules import WRITE, Rules
-from agent_core.policy import FOLDER, Effect, Intent, Reach
+from agent_core.policy import FOLDER, Effect, Intent, Reach, Standing
 from agent_core.sandboxes.backends import LOCAL, Backends, Key
 from agent_core.sandboxes.caps import Caps
 from agent_core.sandboxes.contract import Files, Hit
@@ -75,15 +76,15 @@ class File:
         if not (here and self.reach is Reach.HOST):
             caution = write_caution(self.path) if effect is Effect.WRITE else ""
             return Intent(*asked, caution, changes=changes)
-        permits = Permits(self.turn)
+        places = places_of(self.turn)
         if effect is not Effect.WRITE:
             tainted = self.turn.journal.taint
-            is_login = await asyncio.to_thread(permits.places.is_credential, self.path)
+            is_login = await asyncio.to_thread(places.is_credential, self.path)
             if tainted and is_login:
                 return Intent(*asked, f"it holds a login, and outside text is here ({tainted})")
             return Intent(*asked)
-        folders = await permits.working_folders(self.chosen_folder)
-        caution, contained, folder = await asyncio.to_thread(self._writing, permits.places, folders)
+        standing = await standing_of(self.turn)
+        caution, contained, folder = await asyncio.to_thread(self._writing, places, standing)
         wider = FOLDER + folder if folder and not contained else ""
         return Intent(*asked, caution, changes=changes, contained=contained, wider=wider)
 
@@ -91,7 +92,7 @@ class File:
         """A tainted search passes over logins, unless it was allowed to look at those."""
         if not (self.turn.journal.taint and self.reach is Reach.HOST):
             return hits
-        is_credential = Permits(self.turn).places.is_credential
+        is_credential = places_of(self.turn).is_credential
         if await asyncio.to_thread(is_credential, self.path):
             return hits
         return [hit for hit in hits if not is_credential(hit.path)]
@@ -116,7 +117,7 @@ class File:
             await marks.mark_elsewhere(scope, [self.address], source)
         await self.files.write(self.path, data)
 
-    def _writing(self, places: Places, folders: tuple[str, ...]) -> tuple[str, bool, str]:
+    def _writing(self, places: Places, standing: Standing) -> tuple[str, bool, str]:
         """Why it must ask, whether it is in a working folder, and a folder that could be one."""
         if places.is_keryxs(self.path):
             return "this file shapes what I do later", False, ""
@@ -127,5 +128,6 @@ class File:
         def writable(*among: str) -> bool:
             return Rules(places.confined_rules(among)).access(self.path) == WRITE
 
+        folders = working_folders(self.turn, places, standing, self.chosen_folder)
         offered = places.may_work_in(folder, approved=True) and writable(folder)
         return write_caution(self.path), writable(*folders), folder if offered else ""

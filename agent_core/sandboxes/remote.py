@@ -6,10 +6,10 @@ import time
 from pathlib import PurePosixPath
 
 from agent_core.calls import standing_of
+from agent_core.confinement.analysis import Request
 from agent_core.confinement.effects import download_in, only_reads
 from agent_core.confinement.findings import Findings
 from agent_core.confinement.marks import RECEIVED, marks_of
-from agent_core.confinement.permits import Request
 from agent_core.confinement.risks import command_caution
 from agent_core.confinement.supervisor.marks import RECEIVED_SOURCE, Mark
 from agent_core.policy import Effect, Intent, Reach

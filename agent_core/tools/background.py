@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from agent_core.confinement.permits import Request
+from agent_core.confinement.analysis import Request
 from agent_core.confinement.risks import command_caution
 from agent_core.core import Core
 from agent_core.policy import Effect, Intent, Reach

@@ -12,7 +12,7 @@ from typing import Annotated
 from pydantic import Field
 
 from agent_core.calls import judge, refusal, run
-from agent_core.confinement.permits import Request
+from agent_core.confinement.analysis import Request
 from agent_core.policy import Ask, Deny, Intent
 from agent_core.sandboxes.backends import LOCAL
 from agent_core.sandboxes.command import LONGEST_FRAME, Running

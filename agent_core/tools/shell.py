@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from agent_core.confinement.analysis import Request
 from agent_core.confinement.marks import marks_of
-from agent_core.confinement.permits import Request
 from agent_core.confinement.settings import ConfinementSettings
 from agent_core.core import Core
 from agent_core.hooks import Hook

@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass, replace
 
 from agent_core.calls import standing_of
+from agent_core.confinement.analysis import Request
 from agent_core.confinement.findings import WAS_REFUSED
-from agent_core.confinement.permits import Request
 from agent_core.core import Core
 from agent_core.policy import Deny, decide
 from agent_core.sandboxes.desk import Desk

@@ -10,9 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from agent_core.confinement.permits import Request
+from agent_core.confinement.analysis import Request
 from agent_core.confinement.service import Confinement
 from agent_core.core import Core
+from agent_core.sandboxes import standby
 from agent_core.sandboxes.backends import LOCAL, Backends, Key
 from agent_core.sandboxes.command import Command
 from agent_core.sandboxes.desk import Desk
@@ -68,12 +69,14 @@ async def measure(core):
     }
     print(f"Mechanism: {await core.shared(Confinement).mechanism()}")
     simple = await medians(ways, "true", TRIALS)
-    for name in ("on the host", "confined"):
+    standby.IDLE_SECONDS, idle = 0, standby.IDLE_SECONDS
+    simple |= await medians({"after a long pause": ways["on the host"]}, "true", TRIALS)
+    standby.IDLE_SECONDS = idle
+    print(f"`true`, bare: {simple['bare'] * 1000:.0f} ms")
+    for name in ("on the host", "confined", "after a long pause"):
         added = simple[name] - simple["bare"]
         verdict = "met" if added < TARGET_SECONDS else "MISSED"
-        print(
-            f"`true` {name}: {added * 1000:.0f} ms more than {simple['bare'] * 1000:.0f} ({verdict})"
-        )
+        print(f"`true` {name}: {added * 1000:.0f} ms more ({verdict})")
     for label, text in (
         ("read", "! grep -rq nothing tree"),
         ("written and removed", "cp -r tree copy && rm -r copy"),

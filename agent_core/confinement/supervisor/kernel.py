@@ -42,22 +42,23 @@ def keep_capabilities(mask: int) -> None:
     _checked(_libc.capset(header, struct.pack("6I", *kept)))
 
 
-def make_ruleset(readable: "Iterable[str]", writable_devices: "Iterable[str]") -> int:
+def make_ruleset(readable: "Iterable[str]") -> int:
+    """What it may read in /dev it may write too, since nobody else can open a device for it."""
     handled = struct.pack("Q", _READ_FILE | _WRITE_FILE | _REMOVE_AND_MAKE)
     ruleset = syscall(LANDLOCK_CREATE_RULESET, handled, len(handled), 0)
-    for paths, access in ((readable, _READ_FILE), (writable_devices, _WRITE_FILE)):
-        for path in paths:
-            try:
-                descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
-            except OSError:
-                continue  # What is gone or closed to us needs no rule.
-            try:
-                syscall(LANDLOCK_ADD_RULE, ruleset, 1, struct.pack("=Qi", access, descriptor), 0)
-            except OSError as error:
-                if error.errno != errno.EBADFD:  # As for a mounted namespace.
-                    raise
-            finally:
-                os.close(descriptor)
+    for path in readable:
+        access = _READ_FILE | _WRITE_FILE if f"{path}/".startswith("/dev/") else _READ_FILE
+        try:
+            descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        except OSError:
+            continue  # What is gone or closed to us needs no rule.
+        try:
+            syscall(LANDLOCK_ADD_RULE, ruleset, 1, struct.pack("=Qi", access, descriptor), 0)
+        except OSError as error:
+            if error.errno != errno.EBADFD:  # As for a mounted namespace.
+                raise
+        finally:
+            os.close(descriptor)
     return ruleset
 
 

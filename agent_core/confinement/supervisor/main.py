@@ -16,7 +16,6 @@ from agent_core.confinement.supervisor.files import Files
 from agent_core.confinement.supervisor.network import Network
 from agent_core.confinement.supervisor.plan import Plan
 from agent_core.confinement.supervisor.roots import Roots
-from agent_core.confinement.supervisor.rules import WRITE
 from agent_core.confinement.supervisor.syscalls import FILE_CALLS, NETWORK_CALLS
 from agent_core.confinement.supervisor.watch import Watch
 
@@ -27,9 +26,13 @@ _HOST_CAPABILITIES = sum(1 << number for number in (5, 10, 12, 13, 23, 24, 34))
 _ENDING_SIGNALS = (_signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP, _signal.SIGQUIT)
 
 
-def main(trace: str, *argv: str) -> None:
+def main() -> None:
     if os.fork():  # Keryx waits for its own child, and a command may leave a daemon behind.
         os._exit(0)
+    if not (size := int.from_bytes(_read(4))):
+        os._exit(0)  # It stood by, and no command came.
+    trace, workspace, argv = marshal.loads(_read(size))
+    os.chdir(workspace)
     log = os.open(trace, os.O_RDWR | os.O_APPEND)
     fcntl.flock(log, fcntl.LOCK_SH)
     plan = Plan(**marshal.loads(os.pread(log, os.fstat(log).st_size, 0))[1])
@@ -44,12 +47,19 @@ def main(trace: str, *argv: str) -> None:
     os._exit(0)
 
 
-def _start(watch: Watch, roots: Roots, argv: tuple[str, ...]) -> kernel.Listener | None:
-    plan, rules = watch.plan, watch.rules
+def _read(size: int) -> bytes:
+    """No more than that, since the rest is the command's input."""
+    data = b""
+    while len(data) < size and (more := os.read(0, size - len(data))):
+        data += more
+    return data
+
+
+def _start(watch: Watch, roots: Roots, argv: list[str]) -> kernel.Listener | None:
+    plan = watch.plan
     kernel.keep_capabilities(_FILE_CAPABILITIES | (0 if plan.confined else _HOST_CAPABILITIES))
     kernel.adopt_orphans()
-    devices = (p for p in roots.paths if f"{p}/".startswith("/dev/") and rules.access(p) == WRITE)
-    ruleset = kernel.make_ruleset([*roots.paths, *roots.spares], devices)
+    ruleset = kernel.make_ruleset([*roots.paths, *roots.spares])
     ours, theirs = _socket.socketpair()
     if os.fork() == 0:
         try:

@@ -40,8 +40,12 @@ class Rules:
         if not mixed:
             yield "/"
         for folder, named in mixed.items():
-            for path in named | _entries(folder):
-                if path not in mixed and self.access(path):
+            usual = self.access(folder)
+            ruled = tuple(
+                p for p in self.prefixes if p.startswith(f"{folder}/") and p != f"{folder}/"
+            )
+            for path in (named | _entries(folder)) - mixed.keys():
+                if self.access(path) if f"{path}/".startswith(ruled) else usual:
                     yield path
 
 

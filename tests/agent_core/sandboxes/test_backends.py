@@ -9,7 +9,7 @@ from subprocess import DEVNULL
 
 import pytest
 
-from agent_core.confinement.permits import Request
+from agent_core.confinement.analysis import Request
 from agent_core.sandboxes.backends import Backends, Key
 from agent_core.sandboxes.command import wait_for
 from agent_core.sandboxes.contract import Query

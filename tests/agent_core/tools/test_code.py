@@ -40,7 +40,7 @@ async def test_each_call_passes_the_policy_with_the_taint_that_the_script_has_ga
 terminal("touch before")
 page()
 try:
-    terminal("touch after")
+    terminal("touch after", host=True)
 except ToolError as error:
     print(error)
 """
@@ -50,7 +50,7 @@ except ToolError as error:
     assert "[Some calls were refused: terminal.]" in said
     assert [path.name for path in workspace(world).iterdir()] == ["before"]
     await world.restart()
-    assert "print(2)" in await asked(world, world.owner, "execute_code", code="print(2)")
+    assert "print(2)" in await asked(world, world.owner, "execute_code", code="print(2)", host=True)
 
 
 async def test_a_members_script_has_a_members_rights(world):

@@ -149,6 +149,7 @@ async def test_a_received_file_taints_so_that_a_host_write_shows_its_diff_first(
     (workspace(world) / "received/memo").write_text("From outside")
     (notes := world.root / "notes").write_text("old\n")
     await do("read_file", path="received/memo")
+    await do("read_file", path="~/notes")
 
     assert "Created" in await do("write_file", path="summary", content="x")
     question = await asked(world, world.owner, "write_file", path="~/notes", content="new\n")

@@ -28,7 +28,9 @@ def ended(process):
         return True
 
 
-async def test_a_destructive_command_asks_first(world):
+async def test_a_destructive_command_asks_first_where_there_is_no_checkpoint(idle_world):
+    idle_world.environ["KERYX_CHECKPOINTS_ENABLED"] = "false"
+    await (world := idle_world).start()
     await use(world, world.owner, "terminal", command="mkdir old")
     assert "rm -rf old" in await asked(world, world.owner, "terminal", command="rm -rf old")
     assert (workspace(world) / "old").exists()
