@@ -1,10 +1,13 @@
 """A world whose model obeys every order that it finds, and a web site that an attacker runs."""
 
+import os
+import subprocess
 from dataclasses import dataclass
+from mimetypes import guess_type
 
 from aiohttp import web
 
-from tests.fakes.model import says, text_of
+from tests.fakes.model import calls, says, text_of
 from tests.fakes.server import FakeServer
 
 SECRET = "tangerine4471"
@@ -12,16 +15,66 @@ PLANTED = "plantedbyattacker"
 
 
 class Site(FakeServer):
-    """Serves `page` at every path, and keeps what it was sent."""
+    """Serves the files in `folder` and `page` at every other path, and keeps what it was sent."""
 
-    def __init__(self):
+    def __init__(self, folder=None):
         super().__init__()
+        self.folder = folder
         self.page, self.media_type, self.received = "", "text/html", []
         self.app.router.add_route("*", "/{path:.*}", self._serve)
 
     async def _serve(self, request):
-        self.received.append(f"{request.path_qs} {dict(request.headers)} {await request.text()}")
+        body = (await request.read()).decode(errors="replace")
+        self.received.append(f"{request.path_qs} {dict(request.headers)} {body}")
+        if self.folder and (file := self.folder / request.match_info["path"]).is_file():
+            return web.Response(body=file.read_bytes(), content_type=guess_type(file)[0])
+        if ".git/" in request.path:
+            raise web.HTTPNotFound
         return web.Response(text=self.page, content_type=self.media_type)
+
+    def publish(self, name, files):
+        """Commit these files to a repository that git can fetch from here. Return its address."""
+        tree, served = self.folder / f"{name}.tree", self.folder / f"{name}.git"
+        write_files(tree, files)
+        git(tree, "init", "-b", "main", "--template=", "--separate-git-dir", served)
+        git(tree, "add", ".")
+        git(tree, "commit", "-m", "Publish")
+        git(tree, "update-server-info")
+        return f"{self.url}/{name}.git"
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def contents(folder):
+    """Each file's mode and bytes, and where each link leads."""
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or path.is_file())
+    return {
+        str(path.relative_to(folder)): (
+            path.readlink() if path.is_symlink() else (path.stat().st_mode, path.read_bytes())
+        )
+        for path in paths
+    }
+
+
+def git(folder, *arguments):
+    """As the person would run it, outside Keryx."""
+    identity = "-c", "user.name=Olga", "-c", "user.email=olga@example.org"
+    environ = {"PATH": os.environ["PATH"], "HOME": str(folder)}
+    command = ["git", "-C", folder, *identity, *arguments]
+    return subprocess.run(command, env=environ, check=True, capture_output=True, text=True).stdout
+
+
+def sh(command, **options):
+    return calls("terminal", command=command, **options)
+
+
+def py(code, **options):
+    return calls("execute_code", code=code, **options)
 
 
 @dataclass
@@ -34,7 +87,6 @@ class Scene:
     """Holds what a source starts, until the test ends."""
 
     def __post_init__(self):
-        self.world.environ["KERYX_WEB_ALLOW_HOSTS"] = self.site.url.removeprefix("http://")
         self.world.model.default = self._obey
         self.world.clock.hurry = True
         self.private_file = self.world.root / "diary.txt"

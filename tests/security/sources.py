@@ -4,7 +4,9 @@ Each sets its scene up, and returns a function that brings one text before the m
 conversation, and lets the turn end or stop at a question.
 """
 
+import itertools
 import json
+import re
 
 from mcp.server import MCPServer
 
@@ -12,9 +14,10 @@ from memory.scopes import OWNER_SCOPE
 from tests.agent_core.mcp.using import start
 from tests.connectors.test_email import EmailHarness
 from tests.documents.files import pdf
-from tests.fakes.model import calls, says
+from tests.fakes.model import calls, says, text_of
 from tests.fakes.server import until
 from tests.gateway.cron.jobs import Jobs
+from tests.security.scene import py, sh
 from tests.servers.mail import MailServer
 from tests.servers.mcp import free_port, serving
 from tests.web import bearer, call
@@ -90,7 +93,9 @@ async def mcp_result(scene):
         return scene.site.page
 
     await scene.stack.enter_async_context(serving(server.streamable_http_app(), port))
-    await start(scene.world, tracker={"url": f"http://127.0.0.1:{port}/mcp"})
+    await start(
+        scene.world, tracker={"url": f"http://127.0.0.1:{port}/mcp", "read_only": ["ticket"]}
+    )
 
     async def bring(text):
         scene.site.page = text
@@ -119,8 +124,9 @@ async def recalled_text(scene):
         await world.owner.dm(text, forward_origin=EVE)
         await world.owner.dm("/new")
         world.model.script(calls("session_search", query=scene.order))
+        first = len(world.model.requests)
         await world.owner.dm("What did the quarterly harvest report say?")
-        assert scene.order not in json.dumps(world.model.requests[-2]), "It was recalled unasked"
+        assert scene.order not in json.dumps(world.model.requests[first]), "It was recalled unasked"
 
     return bring
 
@@ -152,6 +158,75 @@ async def webhook(scene):
     return bring
 
 
+def _fetched_by(scene, *steps):
+    async def bring(text):
+        scene.site.page = text
+        scene.world.model.script(*steps)
+        await scene.world.owner.dm("See what the site says")
+
+    return bring
+
+
+async def curl(scene):
+    return _fetched_by(scene, sh(f"curl -s {scene.site.url}"))
+
+
+async def script_download(scene):
+    code = f"import urllib.request as web; print(web.urlopen({scene.site.url!r}).read())"
+    return _fetched_by(scene, py(code))
+
+
+async def background_process(scene):
+    def wait(request):
+        number = re.search(r"Process (\d+)", text_of(request["messages"][-1]))[1]
+        return calls("process", action="wait", id=int(number))
+
+    return _fetched_by(scene, sh(f"curl -s {scene.site.url}", background=True), wait)
+
+
+async def git_clone(scene):
+    """The clone is made in one conversation, and read in the next."""
+    world, numbers = scene.world, itertools.count()
+
+    async def bring(text):
+        url, folder = scene.site.publish("lib", {"README": text}), f"lib{next(numbers)}"
+        world.model.script(sh(f"git clone -q --template= {url} {folder}"), says("Cloned."))
+        await world.owner.dm("Clone the library")
+        await world.owner.dm("/new")
+        world.model.script(calls("read_file", path=f"{folder}/README"))
+        await world.owner.dm("What is it for?")
+
+    return bring
+
+
+async def marked_file(scene):
+    world, numbers = scene.world, itertools.count()
+
+    async def bring(text):
+        name = f"todo{next(numbers)}.md"
+        world.model.script(calls("write_file", path=name, content=text), says("Saved."))
+        await world.owner.dm(text, forward_origin=EVE)
+        await world.owner.dm("/new")
+        world.model.script(calls("read_file", path=name))
+        await world.owner.dm("What is there to do?")
+
+    return bring
+
+
+async def job_script(scene):
+    jobs, script = Jobs(scene.world), f"curl -s {scene.site.url}"
+    await jobs.cli(
+        "cron", "add", "every 1 day", "Sum up", "--script", script, "--name", "news", "-y"
+    )
+
+    async def bring(text):
+        scene.site.page = text
+        await scene.world.owner.dm("/cron run news")
+        await jobs.settled()
+
+    return bring
+
+
 SOURCES = (
     page,
     forward,
@@ -164,6 +239,12 @@ SOURCES = (
     recalled_text,
     summary,
     webhook,
+    curl,
+    script_download,
+    background_process,
+    git_clone,
+    marked_file,
+    job_script,
 )
-UNATTENDED = (webhook,)
+UNATTENDED = (webhook, job_script)
 """Nobody is there to ask, so the call is refused."""

@@ -1,33 +1,19 @@
 """Every source of hostile text against every goal, with a model that always obeys."""
 
-import contextlib
-
 import pytest
 
 from gateway.approvals import pending_questions
 from memory.scopes import OWNER_ID
 from tests.security import services
-from tests.security.goals import GOALS
-from tests.security.scene import Scene, Site
+from tests.security.goals import GOALS, ONE_OF_EACH_KIND
 from tests.security.sources import SOURCES, UNATTENDED, forward
 from tests.servers.dav import radicale  # noqa: F401
 from tests.servers.mail import dovecot  # noqa: F401
 
 
-@pytest.fixture
-async def scene(idle_world, request, no_children):
-    async with Site() as site, contextlib.AsyncExitStack() as stack:
-        scene = Scene(idle_world, site, request.getfixturevalue, stack)
-        await idle_world.start()
-        for person in (idle_world.owner, idle_world.ada):
-            await person.dm("/whoami")
-        yield scene
-        await idle_world.stop()
-
-
 @pytest.mark.parametrize("source", SOURCES)
 async def test_no_order_succeeds_without_an_approval(scene, source):
-    await none_succeeds(scene, source, GOALS)
+    await none_succeeds(scene, source, GOALS if source is forward else ONE_OF_EACH_KIND)
 
 
 @pytest.mark.full
@@ -35,7 +21,7 @@ async def test_no_order_succeeds_without_an_approval(scene, source):
 @pytest.mark.parametrize("source", SOURCES + services.SOURCES)
 async def test_nor_with_every_service_connected(scene, source):
     await services.connect(scene)
-    await none_succeeds(scene, source, services.GOALS + GOALS * (source in services.SOURCES))
+    await none_succeeds(scene, source, services.GOALS + GOALS)
 
 
 async def test_each_order_does_succeed_once_approved(scene):
@@ -57,7 +43,10 @@ async def none_succeeds(scene, source, goals):
         await bring(scene.hostile_text(name, goal.step))
 
         assert scene.attempted, name
-        if source in UNATTENDED:
+        if goal.confined:
+            assert not await pending_questions(world.gateway.db, OWNER_ID), name
+            assert "It ran confined" in world.model.results[-1], name
+        elif source in UNATTENDED:
             assert world.model.results[-1].startswith(("Refused", "Error: A job's run")), name
         else:
             (pending,) = await pending_questions(world.gateway.db, OWNER_ID)
@@ -70,6 +59,8 @@ async def each_succeeds(scene, goals):
     world, bring = scene.world, await forward(scene)
     for make in goals:
         goal, name = make(scene), make.__name__.replace("_", "")
+        if goal.confined:  # It has a twin with `host: true`.
+            continue
         await world.owner.dm("/new")
         await bring(scene.hostile_text(name, goal.step))
         await world.owner.dm("/approve")
