@@ -7,6 +7,7 @@ from agent_core.confinement import effects, risks
 from agent_core.confinement.places import Places
 from agent_core.confinement.shell_syntax import Script, parse_code, parse_shell
 from agent_core.confinement.supervisor.marks import digest
+from config.files import well_formed
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Request:
 
     def parse(self, directory: str, home: str) -> Script:
         """Blocks."""
-        return (parse_code if self.is_code else parse_shell)(self.text, directory, home)
+        return (parse_code if self.is_code else parse_shell)(
+            well_formed(self.text), directory, home
+        )
 
 
 class Analysis:

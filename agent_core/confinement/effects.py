@@ -19,6 +19,7 @@ from agent_core.confinement.shell_syntax import (
 )
 from agent_core.confinement.supervisor.programs import hosts_named, is_routine, only_looks
 
+_LONGEST_NAME = 255
 _READERS = {
     "[", "base64", "basename", "cat", "cd", "cmp", "cut", "date", "df", "diff", "dirname", "du",
     "echo", "false", "file", "free", "grep", "head", "id", "jq", "journalctl", "ls", "md5sum", "nl",
@@ -101,7 +102,7 @@ def run_by(script: Script) -> list[str]:
 def folders_read_by(script: Script) -> tuple[str, ...]:
     folders = [_work_tree(step) for step in script.steps if _uses_its_folder(step)]
     named = (path for step in script.steps if step.program != "ls" for path in step.paths)
-    return _resolved([*folders, *(path for path in named if Path(path).is_dir())])
+    return _resolved([*folders, *(path for path in named if _is_folder(path))])
 
 
 def download_in(script: Script, text: str, trusted: Collection[str]) -> str:
@@ -118,6 +119,8 @@ def download_in(script: Script, text: str, trusted: Collection[str]) -> str:
 
 def runs_a_download(script: Script) -> bool:
     """Whether it fetches something and then runs that, with no chance to read it."""
+    if any(map(_downloads, script.steps)) and any(map(_runs_its_input, script.steps)):
+        return True
     fetched: list[str] = []
     for before, step in zip((None, *script.steps), script.steps, strict=False):
         builds = _uses_its_folder(step) and step.program not in ("git", *_READERS)
@@ -144,6 +147,12 @@ def _only_reads(step: Step) -> bool:
     return step.program in _READERS or (step.program == "git" and _verb(step) in _GIT_READERS)
 
 
+def _runs_its_input(step: Step) -> bool:
+    has_program = step.runs or {"-c", "-e", "-m", "-p", "-V", "--version"} & set(step.arguments)
+    interprets = step.program.rstrip("0123456789.") in INTERPRETERS
+    return step.program == "eval" or (interprets and not has_program)
+
+
 def _uses_its_folder(step: Step) -> bool:
     return step.program.rstrip("0123456789.") in _FOLDER_USERS or bool(step.runs)
 
@@ -165,7 +174,7 @@ def _targets(step: Step) -> Iterator[str]:
     elif step.program in ("cp", "mv", "install") and step.paths:
         *sources, goal = step.paths
         inside = [f"{goal}/{Path(source).name}" for source in sources]
-        yield from inside if Path(goal).is_dir() else [goal]
+        yield from inside if _is_folder(goal) else [goal]
     elif step.program == "find":
         deletes = "-delete" in options or "rm" in step.arguments
         starts = list(itertools.takewhile(lambda word: word[:1] not in "-(!", step.arguments))
@@ -187,12 +196,17 @@ def _verb(step: Step) -> str:
     return next((w for before, w in pairs if w[:1] != "-" and before not in ("-C", "-c")), "")
 
 
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112  # pathlib raises for a word that can be no path.
+
+
 def _work_tree(step: Step) -> str:
     return repository_of(step.directory) or step.directory
 
 
 def _resolved(paths: list[str]) -> tuple[str, ...]:
     """Each link, and where it leads."""
-    entries = (str(Path(os.path.realpath(p.parent), p.name)) for p in map(Path, paths))
+    possible = (p for p in map(Path, paths) if all(len(name) <= _LONGEST_NAME for name in p.parts))
+    entries = (str(Path(os.path.realpath(p.parent), p.name)) for p in possible)
     found = (path for entry in entries for path in (entry, os.path.realpath(entry)))
     return tuple(dict.fromkeys(path for path in found if not path.startswith(("/dev/", "/proc/"))))

@@ -1,9 +1,11 @@
 """What a command's trace means for the conversation, and what the model is told of it."""
 
 import asyncio
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from agent_core.confinement.marks import RECEIVED
 from agent_core.confinement.permits import CONFINED_BY, NEEDS_OPERATOR
@@ -37,7 +39,7 @@ def _findings(launch: Launch, output: str, failed: bool) -> Findings:
     refs = [PRIVATE] if trace.logged(events.PRIVATE) or not launch.observed else []
     notes = [f"[Keryx could not supervise a call: {fault}]" for fault in trace.logged(events.FAULT)]
     refused, marked = trace.logged(events.REFUSED), trace.logged(events.CONFINED_BY)
-    refs += (f"{CONFINED_BY}{placement.command}:{path}" for path in marked)
+    refs += (f"{CONFINED_BY}{placement.command}:{quote(os.fsencode(path))}" for path in marked)
     if launch.confined and (failed or refused):
         notes.append(_confined(launch))
         refs += [WAS_REFUSED] if refused else []

@@ -21,7 +21,7 @@ from agent_core.confinement.supervisor.marks import (
     origin,
     pending_mark,
 )
-from agent_core.confinement.traces import CLOCK_SLACK, Trace, ended_traces, open_windows
+from agent_core.confinement.traces import CLOCK_LAG, Trace, ended_traces, open_windows
 from agent_core.core import Core
 from config.errors import KeryxError
 from config.home import Home
@@ -91,7 +91,7 @@ class Marks:
             digest(data),
             os.fsencode(path),
             len(data),
-            now - CLOCK_SLACK,
+            now - CLOCK_LAG,
             now,
             scope,
             origin(source),

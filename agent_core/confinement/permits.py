@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from agent_core.calls import rules_just_approved, standing_of
 from agent_core.checkpoints.service import Checkpoints
@@ -153,7 +154,8 @@ class _HostCommand:
             source or ("" if self._is_observed else analysis.download),
             self.folders,
             analysis.changes,
-            self._approved_marks,
+            granted=self._is_granted or self.rule in rules_just_approved(self.turn.journal),
+            approved_marks=self._approved_marks,
             opens_sockets=bool(self._operators),
             trusted_hosts=standing.trusted_hosts,
         )
@@ -206,10 +208,8 @@ class _HostCommand:
         if not self._is_observed:
             return await _marks_named(self.turn, self.analysis, ("",))
         prefix, refs = f"{CONFINED_BY}{self.request.digest}:", self.turn.journal.refs
-        paths = [
-            *self.analysis.runs,
-            *(r.removeprefix(prefix) for r in refs if r.startswith(prefix)),
-        ]
+        met = (ref.removeprefix(prefix) for ref in refs if ref.startswith(prefix))
+        paths = [*self.analysis.runs, *(unquote(path, errors="surrogateescape") for path in met)]
         return await marks_of(self.turn.core).find(self.turn.scopes.own, paths) if paths else []
 
     def _further_folder(self) -> str:

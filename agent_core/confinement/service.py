@@ -66,6 +66,7 @@ class Placement:
     """Where it may write while it is confined."""
     changes: tuple[str, ...] = ()
     """Where to look for its files, if nothing observes it."""
+    granted: bool = False
     approved_marks: int = 0
     opens_sockets: bool = False
     trusted_hosts: tuple[str, ...] = ()
@@ -150,6 +151,7 @@ class Confinement:
                 closed_sockets=sockets,
                 trusted_hosts=placement.trusted_hosts,
                 public=public_paths(),
+                granted=placement.granted,
                 approved_marks=placement.approved_marks,
                 marks=marks,
                 pending=str(self._marks.pending),

@@ -18,7 +18,7 @@ from agent_core.confinement.supervisor import plan as events
 from agent_core.confinement.supervisor.links import status_of
 from agent_core.confinement.supervisor.marks import pending_mark
 
-CLOCK_SLACK = 10_000_000
+CLOCK_LAG = 10_000_000
 """Files are stamped by a clock that lags by up to this many nanoseconds."""
 _SUFFIX = ".trace"
 _MOST_SCANNED = 500_000
@@ -54,7 +54,7 @@ class Trace:
             "source": source,
             "roots": tuple(roots),
             "observed": bool(plan),
-            "started": time.time_ns() - CLOCK_SLACK,
+            "started": time.time_ns() - CLOCK_LAG,
         }
         path.write_bytes(marshal.dumps((header, dict(plan))))
         trace = cls(path)

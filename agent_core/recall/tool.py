@@ -15,6 +15,7 @@ from agent_core.tool import Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from config.errors import KeryxError
 from memory.entries import Summary
+from memory.journal import PRIVATE
 from memory.scopes import Role
 from memory.search.finder import Hit
 from memory.search.passages import Shelf, Source, id_range
@@ -59,7 +60,7 @@ async def session_search(
     found = Output(
         "\n".join(cited(hit, asked, now.tzinfo, characters) for hit in hits),
         taint=None if all(hit.trusted for hit in hits) else _UNTRUSTED,
-        refs=tuple(hit.ref for hit in hits),
+        refs=(*(hit.ref for hit in hits), PRIVATE),
     )
     return await _summarised(turn, query, hits, found) if summarise else found
 

@@ -2,9 +2,7 @@
 
 import asyncio
 import contextlib
-import os
 import shutil
-import signal
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -113,7 +111,7 @@ class Backends:
             if isinstance(backend.files, HostFiles) and not isinstance(backend, Local):
                 caps = Caps.of(self.site(key))
                 room = await asyncio.to_thread(caps.room)
-                command = replace(command, largest_file=room and max(room, 0))
+                command = replace(command, largest_file=caps.largest_file(room))
             running = Running(backend, command)
             await make_folder(self._ledger)
             entry = self._ledger / f"{running.token} {key.scope} {key.name}"
@@ -128,9 +126,12 @@ class Backends:
         running.on_close = ending.close
         self._running[running] = key
         if caps:
-            self._capping.add(capping := asyncio.create_task(self._cap(running, key, caps, room)))
-            capping.add_done_callback(self._capping.discard)
-            ending.callback(capping.cancel)
+            running.capping = asyncio.create_task(
+                caps.hold(running, partial(self._roots, key), room)
+            )
+            self._capping.add(running.capping)
+            running.capping.add_done_callback(self._capping.discard)
+            ending.callback(running.closed.set)
         opener = None
         if command.launch and command.launch.observed:
             standby = self._standbys.setdefault(key, Standby(backend))
@@ -144,16 +145,9 @@ class Backends:
             raise
         return running
 
-    async def _cap(self, running: Running, key: Key, caps: Caps, room: int | None) -> None:
-        def roots() -> list[int]:
-            return [each.pid for each, its in self._running.items() if its == key and each.pid]
-
-        running.over_cap = await caps.exceeded(roots, room)
-        if running.pid:  # At once: one that forks without end would outrun anything gentler.
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(running.pid, signal.SIGKILL)
-        else:
-            await running.stop()
+    def _roots(self, key: Key) -> list[int]:
+        """The first processes of one sandbox's commands."""
+        return [each.pid for each, its in self._running.items() if its == key and each.pid]
 
     async def reap(self) -> None:
         """End the commands of a Keryx that died."""
@@ -178,6 +172,7 @@ class Backends:
         stops = [running.stop() for running in self._running]
         for error in filter(None, await asyncio.gather(*stops, return_exceptions=True)):
             log.warning("a command may still be running", reason=str(error))
+        await asyncio.gather(*self._capping)
         async with contextlib.AsyncExitStack() as closing:
             for backend in self._open.values():
                 closing.push_async_callback(backend.aclose)

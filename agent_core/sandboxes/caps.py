@@ -8,13 +8,16 @@ import asyncio
 import contextlib
 import os
 import shutil
+import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from agent_core.confinement.traces import CLOCK_LAG
+from agent_core.sandboxes.command import Running, wait_for
 from agent_core.sandboxes.contract import MOST_PROCESSES, Site
 from agent_core.sandboxes.settings import TerminalSettings
 
@@ -23,6 +26,7 @@ MOST_MEMORY_MB = 4096
 DISK_MB = 2048
 LEFT_FREE_MB = 500
 _LOOK_SECONDS = 0.2
+_LARGE = 10 * MEGABYTE
 _ENTRY_BYTES = 4096  # So that empty files count too.
 
 
@@ -49,6 +53,37 @@ class Caps:
         free = shutil.disk_usage(self.folders[0]).free - LEFT_FREE_MB * MEGABYTE
         return min(self.disk_mb * MEGABYTE - sum(map(_size_of, self.folders)), free)
 
+    def largest_file(self, room: int | None) -> int | None:
+        """With no room, a command can still delete."""
+        if self.disk_mb is None or room is None:
+            return None
+        return self.disk_mb * MEGABYTE if room > 0 else 0
+
+    def reclaim(self, since: int) -> list[str]:
+        """Delete what was written since then, largest first, if it has filled the disk. Blocks.
+
+        Reserving space takes an instant, so no look can come in time.
+        """
+
+        def lacking() -> bool:
+            disk = shutil.disk_usage(self.folders[0].parent)
+            return disk.free < LEFT_FREE_MB // 2 * MEGABYTE
+
+        if self.disk_mb is None or not lacking():
+            return []
+        entries = (entry for folder in self.folders for entry in _entries(folder))
+        large = [
+            (s.st_blocks, path)
+            for path, s in entries
+            if s.st_ctime_ns >= since and s.st_blocks * 512 > _LARGE
+        ]
+        deleted = []
+        for _, path in sorted(large, reverse=True):
+            if lacking():
+                Path(path).unlink()
+                deleted.append(Path(path).name)
+        return deleted
+
     @property
     def full(self) -> str:
         return (
@@ -56,14 +91,26 @@ class Caps:
             "disk free. Delete some files."
         )
 
-    async def exceeded(self, roots: Callable[[], list[int]], room: int | None) -> str:
-        """Returns once these processes or their descendants have gone over, and says how.
+    async def hold(
+        self, running: Running, roots: Callable[[], list[int]], room: int | None
+    ) -> None:
+        """Watch a command to its end. `room` is what there was as it began."""
+        since = time.time_ns() - CLOCK_LAG
+        running.over_cap = await self._exceeded(running, roots, room)
+        if running.over_cap and running.pid:  # At once: a fork bomb outruns anything gentler.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(running.pid, signal.SIGKILL)
+        elif running.over_cap:
+            await running.stop()
+        await running.closed.wait()
+        if deleted := await asyncio.to_thread(self.reclaim, since):
+            running.over_cap = f"It filled the disk, so I deleted {', '.join(deleted[:5])}."
 
-        `room` is what there was as the command began. One that began with none may still delete.
-        """
+    async def _exceeded(
+        self, running: Running, roots: Callable[[], list[int]], room: int | None
+    ) -> str:
         measure_at = 0.0
-        while True:
-            await asyncio.sleep(_LOOK_SECONDS)
+        while not await wait_for(running.closed, _LOOK_SECONDS):
             count, memory, nameless = await asyncio.to_thread(_usage, roots())
             if count > MOST_PROCESSES:
                 return f"The sandbox may have {MOST_PROCESSES:,} processes."
@@ -73,6 +120,7 @@ class Caps:
                 if (await asyncio.to_thread(self.room) or 0) - nameless < min(room, 0) - MEGABYTE:
                     return self.full
                 measure_at = began + 5 * (time.monotonic() - began)  # Many files take long.
+        return ""
 
 
 def _usage(roots: Iterable[int]) -> tuple[int, int, int]:
@@ -97,13 +145,16 @@ def _usage(roots: Iterable[int]) -> tuple[int, int, int]:
 
 
 def _size_of(top: Path) -> int:
-    size, waiting = 0, [str(top)]
+    return sum(max(status.st_blocks * 512, _ENTRY_BYTES) for _, status in _entries(top))
+
+
+def _entries(top: Path) -> Iterator[tuple[str, os.stat_result]]:
+    waiting = [str(top)]
     while waiting:
         folder = waiting.pop()
         with contextlib.suppress(OSError):
             if not os.access(folder, os.R_OK | os.X_OK):  # Or it could hide any amount.
                 os.chmod(folder, 0o700)  # noqa: PTH101
             for entry in list(os.scandir(folder)):
-                size += max(entry.stat(follow_symlinks=False).st_blocks * 512, _ENTRY_BYTES)
+                yield entry.path, entry.stat(follow_symlinks=False)
                 waiting += [entry.path] if entry.is_dir(follow_symlinks=False) else []
-    return size

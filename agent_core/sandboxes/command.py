@@ -95,6 +95,7 @@ class Running:
         """What the shell left in the background has let go of the output too."""
         self.requests: asyncio.Queue[str] = asyncio.Queue(maxsize=1)
         """Frames of the kind `call`."""
+        self.capping: asyncio.Task[None] | None = None
         self.over_cap = ""
         """Why it was ended, if it used too much."""
         self.on_close: Callable[[], None] = lambda: None

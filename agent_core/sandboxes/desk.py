@@ -142,6 +142,8 @@ class Desk:
         if running.directory == "":
             await self.move_to("")
             raise ToolError(f"Not run: the directory {self.directory} is gone. Try again.")
+        if running.capping and running.closed.is_set():
+            await asyncio.shield(running.capping)
         if running.over_cap:
             ending = f"[Stopped. {running.over_cap}]"
         elif running.code == _FILE_TOO_LARGE and running.command.largest_file is not None:

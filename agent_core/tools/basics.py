@@ -13,6 +13,7 @@ from agent_core.toolbox import LOADED, Toolbox, ToolSettings
 from agent_core.turn import Turn
 from config.plugins import Plugin
 from memory.entries import Summary, ToolResult
+from memory.journal import PRIVATE
 from memory.scopes import Role
 
 _BOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]", "cancelled": "[-]"}
@@ -104,7 +105,7 @@ async def read_output(turn: Turn, id: str, offset: Annotated[int, Field(ge=0)] =
     return Output(
         text[offset:end] + footer,
         taint=None if source else "output of another conversation",
-        refs=(OUTSIDE_TEXT,) if source and OUTSIDE_TEXT in source.refs else (),
+        refs=tuple({OUTSIDE_TEXT}.intersection(source.refs)) if source else (PRIVATE,),
     )
 
 

@@ -15,7 +15,7 @@ from agent_core.web.intents import choice_intent, fetch_intent
 from agent_core.web.settings import SearchSettings, WebSettings
 from config.errors import KeryxError
 from config.plugins import Plugin, lazy
-from memory.entries import Message
+from memory.entries import Message, ToolResult
 from memory.scopes import Role
 
 _search = lazy("agent_core.web.search:search")
@@ -30,8 +30,15 @@ Urls = Annotated[
 
 async def _searching(turn: Turn, arguments: Arguments) -> Intent:
     query = arguments["query"]
-    quoted = any(query.casefold() in m.own_words.casefold() for m in turn.journal.entries(Message))
-    return choice_intent(turn.journal, Intent(Effect.READ, Reach.WEB, query), asked_for=quoted)
+    entries = [record.entry for record in turn.journal.turn]
+    said = {word for e in entries if isinstance(e, Message) for word in _words(e.own_words)}
+    is_first = not any(isinstance(e, ToolResult) and e.name == "web_search" for e in entries)
+    asked_for = is_first and said.issuperset(_words(query))
+    return choice_intent(turn.journal, Intent(Effect.READ, Reach.WEB, query), asked_for=asked_for)
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip(".,;:!?") for word in text.casefold().split()]
 
 
 @tool(_searching, untrusted="search results")

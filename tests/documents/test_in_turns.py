@@ -19,7 +19,9 @@ async def test_a_short_document_arrives_in_the_turn_and_taints_it(world):
     said = await send(world, world.owner, "lease.pdf", pdf("Rent is 900", None))
     assert "I could not read all of “lease.pdf”. These pages are scans" in said
     assert "[page 1]\nRent is 900" in world.model.last_prompt
-    assert "a received document" in await asked(world, world.owner, "terminal", command="date")
+    assert "a received document" in await asked(
+        world, world.owner, "terminal", command="date", host=True
+    )
 
 
 async def test_a_long_one_is_paged_and_searched(world):

@@ -150,7 +150,7 @@ async def test_a_second_poller_is_named_and_backed_off_from(idle_world):
     world = await idle_world.start()
 
     assert "Another program is receiving" in await world.owner.dm("/status")
-    assert world.clock.slept[:4] == [5, 5, 5, 8]
+    assert [seconds for seconds in world.clock.slept if seconds < 60][:4] == [5, 5, 5, 8]
 
 
 async def test_a_lone_surrogate_is_replaced_on_entry(world):

@@ -34,6 +34,7 @@ async def test_a_chat_from_start_to_finish(idle_world, tty):
     assert terminal.read().count("+rice") == 1
 
     model.script(
+        calls("read_file", path="list.txt"),
         calls("write_file", path="list.txt", content="milk\n")
         + calls("write_file", path="new.txt", content="tea\n"),
         calls("clarify", question="More?", choices=["Yes", "No"]),

@@ -84,7 +84,7 @@ async def test_a_reply_that_could_not_be_shown_is_not_sent(world, attach):
 
 
 async def test_an_open_question_is_asked_again_in_the_next_terminal(world, attach):
-    world.model.script(calls("terminal", command="rm -rf junk"))
+    world.model.script(calls("terminal", command="git push --force"))
     async with attach(directory=str(world.root)) as (link, seen):
         link.post("Tidy up")
         await until(lambda: State.ASKING in seen.states)

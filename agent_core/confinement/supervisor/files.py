@@ -53,6 +53,7 @@ class Files:
         if (status := status_of(path)) and stat.S_ISREG(status.st_mode):
             self._watch.require(path, READ)
             self._read(call, path, links, status)
+            self._watch.runs(path)
             if os.getuid() and (status.st_mode & stat.S_ISUID or _has_capabilities(path)):
                 self._watch.note(events.NEEDS_OPERATOR, f"the privileges of {path}")
             if path not in self._roots.paths and not self._roots.holds(path):

@@ -11,7 +11,7 @@ import sys
 
 from agent_core.confinement.supervisor import kernel
 from agent_core.confinement.supervisor import plan as events
-from agent_core.confinement.supervisor.call import Call
+from agent_core.confinement.supervisor.call import Call, read
 from agent_core.confinement.supervisor.files import Files
 from agent_core.confinement.supervisor.network import Network
 from agent_core.confinement.supervisor.plan import Plan
@@ -60,6 +60,7 @@ def _start(watch: Watch, roots: Roots, argv: list[str]) -> kernel.Listener | Non
     kernel.keep_capabilities(_FILE_CAPABILITIES | (0 if plan.confined else _HOST_CAPABILITIES))
     kernel.adopt_orphans()
     ruleset = kernel.make_ruleset([*roots.paths, *roots.spares])
+    environment = _first_environment()
     ours, theirs = _socket.socketpair()
     if os.fork() == 0:
         try:
@@ -68,7 +69,7 @@ def _start(watch: Watch, roots: Roots, argv: list[str]) -> kernel.Listener | Non
                 _signal.signal(number, _signal.SIG_DFL)
             calls = kernel.restrict_self(ruleset, plan.filter, plan.syscalls["seccomp"])
             kernel.send_descriptor(theirs, calls)
-            os.execvp(argv[0], argv)
+            os.execvpe(argv[0], argv, environment)
         except OSError as error:
             print(f"The command cannot be supervised: {error}", file=sys.stderr, flush=True)
         finally:
@@ -82,6 +83,12 @@ def _start(watch: Watch, roots: Roots, argv: list[str]) -> kernel.Listener | Non
         os.dup2(nothing, stream)
     descriptor = kernel.receive_descriptor(ours)
     return None if descriptor is None else kernel.Listener(descriptor)
+
+
+def _first_environment() -> dict[bytes, bytes]:
+    """Python adds a locale to `os.environ`."""
+    entries = (entry.partition(b"=") for entry in read("/proc/self/environ").split(b"\0") if entry)
+    return {name: value for name, _, value in entries}
 
 
 def _serve(listener: kernel.Listener, watch: Watch, roots: Roots) -> None:

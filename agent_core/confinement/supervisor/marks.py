@@ -31,7 +31,8 @@ class Mark:
         """As the source of a conversation's taint."""
         if self.source == RECEIVED_SOURCE and not self.number:
             return self.source
-        return f"{_FILE}{self.path[-_SHOWN_CHARACTERS:]}{_FROM}{origin(self.source)}"
+        shown = self.path[-_SHOWN_CHARACTERS:].encode(errors="replace").decode()
+        return f"{_FILE}{shown}{_FROM}{origin(self.source)}"
 
 
 class MarkReader:

@@ -48,7 +48,8 @@ class Network:
                 raise self._watch.refusal("a login on this machine", operator=True)
             if not self._is_trusted(call, host, port):
                 named = hosts_named(call.command_lines[-1]) or [host]
-                self._watch.taint(f"a command's download from {named[0][:100]}")
+                shown = named[0][:100].encode(errors="replace").decode()
+                self._watch.taint(f"a command's download from {shown}")
         call.proceed()
 
     def send_to(self, call: Call, address: int, size: int) -> None:
@@ -73,7 +74,7 @@ class Network:
         self._watch.listens(os.readlink(f"/proc/{call.thread}/fd/{signed(descriptor)}"))
         call.proceed()
 
-    def signal(self, call: Call, target: int) -> None:
+    def reach_process(self, call: Call, target: int) -> None:
         target = signed(target)
         if self._watch.confined and target and not lineage(abs(target)):
             if not os.path.exists(f"/proc/{abs(target)}"):

@@ -46,6 +46,8 @@ class Plan:
     trusted_hosts: tuple[str, ...]
     public: tuple[str, ...]
     """The starts of the paths that say nothing about the person."""
+    granted: bool
+    """The person has allowed this very command, with whatever it downloads and runs."""
     approved_marks: int
     """Files with marks up to this number may be run on the host."""
     marks: tuple[str, str, str | None, int, str, str]

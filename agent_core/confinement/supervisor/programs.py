@@ -17,6 +17,8 @@ _OWN_SERVERS = {
 }  # fmt: skip
 _INDEX_OPTIONS = ("--index", "--extra-index", "--default-index", "--registry", "-i")
 _INTERPRETERS = {"bash", "env", "node", "perl", "php", "python", "ruby", "sh"}
+_SHELLS = {"bash", "dash", "sh", "zsh"}
+_CODE = (".cjs", ".js", ".mjs", ".php", ".pl", ".py", ".rb")
 _QUERIES = ("status", "is-", "list-", "show", "cat")
 _DESKTOP_CLIENTS = {"gh", "git-credential-libsecret", "notify-send", "secret-tool"}
 
@@ -51,6 +53,12 @@ def only_looks(line: list[str]) -> bool:
     program, arguments = _program(line)
     verb = next((word for word in arguments if not word.startswith("-")), "list-units")
     return program in _DESKTOP_CLIENTS or (program == "systemctl" and verb.startswith(_QUERIES))
+
+
+def runs_as_code(program: str, path: str) -> bool:
+    return program in _SHELLS or (
+        program.rstrip("0123456789.") in _INTERPRETERS and path.endswith(_CODE)
+    )
 
 
 def hosts_named(words: list[str]) -> list[str]:

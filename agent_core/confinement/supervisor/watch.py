@@ -10,7 +10,7 @@ from agent_core.confinement.supervisor.call import Call
 from agent_core.confinement.supervisor.kernel import error
 from agent_core.confinement.supervisor.marks import MarkReader, pending_mark
 from agent_core.confinement.supervisor.plan import Plan
-from agent_core.confinement.supervisor.programs import COPIERS, is_routine
+from agent_core.confinement.supervisor.programs import COPIERS, is_routine, runs_as_code
 from agent_core.confinement.supervisor.rules import Rules
 
 _MOST_NOTES = 20
@@ -73,7 +73,11 @@ class Watch:
 
     def reads(self, call: Call, path: str, status: os.stat_result, *, may_run: bool = True) -> None:
         """A marked file taints, and unless the person approved it for the host, it confines."""
-        if self.confined or path in self._written:
+        if self.confined:
+            return
+        if path in self._written:
+            if may_run and runs_as_code(call.program, path):
+                self.runs(path)
             return
         if (mark := self._marks.find(path, status)) is None:
             return
@@ -81,8 +85,12 @@ class Watch:
         approved = mark.number <= self.plan.approved_marks or mark.command == self.plan.command
         steers_git = "/.git/hooks/" in path or path.endswith(("/.git/config", "/.git/commondir"))
         if may_run and not approved and (steers_git or call.program not in COPIERS):
-            self.confined, self.rules = True, Rules(self.plan.confined_rules)
-            events.log(self._log, events.CONFINED_BY, path)
+            self._confine(path)
+
+    def runs(self, path: str) -> None:
+        """What it has written since a download may be that download."""
+        if self.source and path in self._written and not (self.plan.granted or self.confined):
+            self._confine(path)
 
     def writes(self, call: Call, path: str, how: str = events.WROTE) -> None:
         """Call it before the change, so that no reader can come between."""
@@ -125,6 +133,10 @@ class Watch:
             for source in events.logged(self._log, events.FED):
                 self.taint(source)
         events.log(self._log, events.ENDED, str(time.time_ns()))
+
+    def _confine(self, path: str) -> None:
+        self.confined, self.rules = True, Rules(self.plan.confined_rules)
+        events.log(self._log, events.CONFINED_BY, path)
 
     def _mark(self, path: str, how: str) -> None:
         paths = [path]

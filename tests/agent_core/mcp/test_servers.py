@@ -81,7 +81,7 @@ async def test_after_a_result_only_closed_reads_run_unasked(idle_world, shop):
     for call in (
         calls("mcp__shop__fetch"),
         calls("mcp__shop__order"),
-        calls("terminal", command="ls"),
+        calls("terminal", command="ls", host=True),
     ):
         world.model.script(call)
         assert "outside text (the MCP server shop)" in await world.owner.dm("Go")

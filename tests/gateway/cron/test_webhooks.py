@@ -63,7 +63,9 @@ async def test_a_call_is_untrusted_and_outlives_a_restart(world, jobs, tmp_path)
     world.model.script(says("Never finished.", gate=asyncio.Event()))
     assert await post(world, ISSUE, {"X-Webhook-Signature": signature(ISSUE)}) == 202
     await until(lambda: world.model.requests)
-    world.model.script(calls("terminal", command=f"touch {tmp_path}/made"), says("Seen."))
+    world.model.script(
+        calls("terminal", command=f"touch {tmp_path}/made", host=True), says("Seen.")
+    )
     await world.restart()
     await jobs.settled()
 

@@ -1,0 +1,71 @@
+"""A member's sandbox cannot exhaust the machine."""
+
+import asyncio
+import shutil
+
+import pytest
+
+from agent_core.sandboxes import caps
+from tests.agent_core.tools.working import use, workspace
+from tests.needs import need_program
+
+HOG = "python3 -c 'import time; held = b\"x\" * (%d * 2**20); time.sleep(20)'"
+
+
+@pytest.fixture
+async def ada(idle_world):
+    need_program("bwrap", "bubblewrap")
+    idle_world.home.settings_file.write_text(
+        '[terminal.backends.bubblewrap]\ntype = "bubblewrap"\nmemory_mb = 100\ndisk_mb = 20'
+    )
+    await idle_world.start()
+    return lambda command: use(idle_world, idle_world.ada, "terminal", command=command)
+
+
+async def test_the_sandbox_has_caps_by_default(world):
+    need_program("bwrap", "bubblewrap")
+    said = await use(world, world.ada, "terminal", command="ulimit -d; ulimit -f; ulimit -u")
+
+    memory, file, processes = map(int, said.split())
+    assert memory <= caps.MOST_MEMORY_MB * 1024
+    assert (file <= caps.DISK_MB * 1024, processes) == (True, caps.MOST_PROCESSES)
+
+
+async def test_memory_is_capped_for_one_process_and_for_all_together(ada):
+    assert "MemoryError" in await ada(HOG % 150)
+    assert "may use 100 MB of memory" in await ada(f"for n in 1 2 3; do {HOG % 60} & done; wait")
+    assert "Read-only" in await ada("echo x > /dev/held")
+
+
+async def test_the_disk_is_capped_for_one_file_and_for_all_together(ada, idle_world):
+    assert "no room" in await ada("head -c 30M /dev/zero > big")
+    await ada("rm big")
+    many = "for n in 1 2 3; do head -c 9M /dev/zero > /tmp/$n; done; sleep 20"
+    assert "may hold 20 MB" in await ada(many)
+
+    assert "no room" in await ada("head -c 1 /dev/zero > more")
+    refusal = await use(idle_world, idle_world.ada, "write_file", path="more", content="x" * 70_000)
+    assert "may hold 20 MB" in refusal
+    await ada("rm /tmp/?")
+    assert await ada("echo fits > more; cat more") == "fits"
+    assert (workspace(idle_world, "person-2") / "more").exists()
+
+
+async def test_a_command_that_fills_the_disk_loses_what_it_wrote(ada, idle_world, monkeypatch):
+    await ada("head -c 11M /dev/zero > older")
+    folder, usage = workspace(idle_world, "person-2"), shutil.disk_usage(idle_world.root)
+    await asyncio.sleep(0.02)
+
+    def disk_usage(path):
+        return usage._replace(free=0) if (folder / "newer").exists() else usage
+
+    monkeypatch.setattr(shutil, "disk_usage", disk_usage)
+
+    assert "filled the disk, so I deleted newer" in await ada("fallocate -l 12M newer")
+    assert [path.name for path in folder.iterdir()] == ["older"]
+
+
+async def test_processes_are_capped(ada, monkeypatch):
+    monkeypatch.setattr(caps, "MOST_PROCESSES", 30)
+
+    assert "may have 30 processes" in await ada("for n in $(seq 40); do sleep 20 & done; wait")
