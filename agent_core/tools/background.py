@@ -29,6 +29,8 @@ class Process:
     request: Request
     running: Running
     desk: Desk
+    taint: str | None
+    """That of the conversation as it wrote the command."""
 
     @property
     def confined(self) -> bool:
@@ -120,7 +122,8 @@ async def process(
     if action == "list":
         children = turn.core.shared(Background).of(turn).items()
         lines = [f"{n}: {child.state}: {child.running.command.text[:200]}" for n, child in children]
-        return Output("\n".join(lines) or "No processes.")
+        taint = next(filter(None, (child.taint for _, child in children)), None)
+        return Output("\n".join(lines) or "No processes.", taint=taint)
     child = _numbered(turn, id)
     if action == "kill":
         await child.running.stop()
@@ -153,4 +156,4 @@ async def report(number: int, child: Process, seconds: float = _GLANCE_SECONDS) 
         text = f"Not run: the directory {child.desk.directory} is gone."
     found = await child.desk.findings(child.request, child.running, text)
     lines = filter(None, (text, *found.notes, f"[Process {number}: {child.state}.]"))
-    return Output("\n".join(lines), taint=found.taint, refs=found.refs)
+    return Output("\n".join(lines), taint=found.taint or child.taint, refs=found.refs)

@@ -59,7 +59,7 @@ async def terminal(
         raise ToolError(obstacle)
     request = _request(command, workdir, host, writable)
     running = await desk.start(request, takes_input=background)
-    child = Process(request, running, desk)
+    child = Process(request, running, desk, turn.journal.taint)
     if background:
         return await report(children.add(child), child)
     output = await desk.finish(request, running, timeout)

@@ -74,33 +74,62 @@ def test_the_deployed_unit_and_the_written_one_agree(tmp_path):
     assert differing == {"Description", *paths}
 
 
-@pytest.mark.full
-async def test_the_sandbox_and_the_daemons_parts_work_under_the_hardening(idle_world):
-    """With no capabilities, no new privileges, a read-only system and the unit's call filter."""
-    need_program("bwrap", "bubblewrap")
+async def hardened(world, *steps, namespaces=True, **variables):
+    """What the tools said in one turn of an ordinary user's Keryx, under the unit's hardening.
+
+    That is no capabilities, no new privileges, a read-only system and the unit's call filter.
+    """
     allowed, groups = set(), directives(DEPLOYED.read_text())["SystemCallFilter"].split()
     while groups:
-        names = re.findall(r"^ +(@?[\w-]+)$", analyze("syscall-filter", *groups).stdout, re.M)
-        allowed |= {name for name in names if name[0] != "@"}
-        groups = [name for name in names if name[0] == "@"]
-    confine = (
+        allowed |= {name for name in groups if name[0] != "@"}
+        groups = [name for name in groups if name[0] == "@"]
+        listed = analyze("syscall-filter", *groups).stdout if groups else ""
+        groups = re.findall(r"^ +(@?[\w-]+)$", listed, re.M)
+    confine = "" if namespaces else "echo 0 > /proc/sys/user/max_user_namespaces && "
+    confine += (
         'mount --bind "$HOME" "$HOME" && mount -o remount,bind,ro / && exec setpriv'
         ' --no-new-privs --bounding-set=-all --inh-caps=-all --ambient-caps=-all "$@"'
     )
-    script = calls("terminal", command="touch /etc/x; echo $((6*7)); grep CapEff /proc/self/status")
-    idle_world.model.script(script, says("Done."))
-    environ = idle_world.environ | {"TMPDIR": str(idle_world.root)}
-    for backend in ("sandbox", "local"):
-        idle_world.model.script(*[script, says("Done.")] * (backend == "local"))
-        process = await asyncio.create_subprocess_exec(
-            *("unshare", "--map-user=1000", "--map-group=1000", "--keep-caps", "--mount"),
-            *("sh", "-c", confine, "sh", sys.executable, Path(__file__).with_name("confined.py")),
-            *(" ".join(allowed), PROGRAM, "chat", "-q", "Go"),
-            env=environ | {"KERYX_TERMINAL_BACKEND": backend},
-            cwd=idle_world.root,
-        )
-        assert await process.wait() == 0
-        assert re.search(r"Read-only file system\n42\nCapEff:\s+0+\b", idle_world.model.results[0])
+    world.model.script(*steps, says("Done."))
+    process = await asyncio.create_subprocess_exec(
+        *("unshare", "--map-user=1000", "--map-group=1000", "--keep-caps", "--mount"),
+        *("sh", "-c", confine, "sh", sys.executable, Path(__file__).with_name("confined.py")),
+        *(" ".join(allowed), PROGRAM, "chat", "-q", "Go"),
+        env=world.environ | {"TMPDIR": str(world.root)} | variables,
+        cwd=world.root,
+    )
+    assert await process.wait() == 0
+    return world.model.results[-len(steps) :]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("backend", ["sandbox", "local"])
+async def test_the_sandbox_and_the_daemons_parts_work_under_the_hardening(idle_world, backend):
+    need_program("bwrap", "bubblewrap")
+    step = calls("terminal", command="touch /etc/x; echo $((6*7)); grep CapEff /proc/self/status")
+
+    (said,) = await hardened(idle_world, step, KERYX_TERMINAL_BACKEND=backend)
+
+    assert re.search(r"Read-only file system\n42\nCapEff:\s+0+\b", said)
+
+
+async def test_commands_are_confined_under_the_hardening_with_no_user_namespaces(idle_world):
+    workspace = idle_world.home.workspace("owner")
+    commands = (
+        "cat /proc/sys/user/max_user_namespaces home/keryx.db",
+        f"curl -s {idle_world.model.url}",
+        f"touch outside; echo kept > {workspace}/inside",
+    )
+
+    steps = (calls("terminal", command=command) for command in commands)
+    clean, _, tainted = await hardened(idle_world, *steps, namespaces=False)
+
+    assert "0\ncat: home/keryx.db: Permission denied" in clean
+    assert "It ran confined" in tainted
+    assert ((workspace / "inside").exists(), (idle_world.root / "outside").exists()) == (
+        True,
+        False,
+    )
 
 
 async def test_install_uses_absolute_paths_copies_variables_and_checks_linger(

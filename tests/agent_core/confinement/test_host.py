@@ -25,8 +25,10 @@ touch -d 2020-01-01 a/f
 mkfifo pipe; cat pipe & echo through > pipe; wait; (echo out > /dev/stdout) > log
 cat log <(echo sub)
 exec 3> gone; rm gone; echo kept > /dev/fd/3; cat /dev/fd/3; yes | head -1
-printf 'x' > "$(printf 'odd\377 name')"; tar cf - a | (mkdir t; tar xf - -C t); sed -i s/one/1/ t/a/f
-find . -printf '%p %y %m %n %l\n' | sort | cat -v; cat a/f copy/f t/a/f nowhere; stat -c %y a/f
+printf 'x' > "$(printf 'odd\377 name')"
+tar cf - a | (mkdir t; tar xf - -C t); sed -i s/one/1/ t/a/f
+find . -printf '%p %y %m %n %l\n' | sort | cat -v; cat a/f copy/f t/a/f nowhere
+stat -c %y a/f
 """
 
 

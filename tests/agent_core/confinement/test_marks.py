@@ -9,6 +9,7 @@ from agent_core.confinement.marks import marks_of
 from agent_core.confinement.supervisor.programs import is_routine
 from agent_core.recall.knowledge import scan_folders
 from agent_core.surroundings import Surroundings
+from config.errors import KeryxError
 from memory.entries import Message
 from memory.journal import PRIVATE
 from tests.agent_core.confinement.test_confined import GIT, python
@@ -134,6 +135,15 @@ async def test_trust_holds_until_outside_text_writes_again(machine):
     assert (await machine.clean("cat odd*")).taint is None
     await machine.tainted("echo more >> odd*")
     assert await machine.source_of(file)
+
+
+async def test_a_huge_folder_is_not_trusted_at_once(machine, monkeypatch):
+    monkeypatch.setattr("agent_core.confinement.marks.MOST_TRUSTED_AT_ONCE", 2)
+    await machine.tainted("for n in 1 2 3; do echo $n > $n; done")
+
+    with pytest.raises(KeryxError, match="over 2 files"):
+        await marks_of(machine.core).trust("owner", str(machine.project))
+    assert await machine.source_of(machine.project / "1")
 
 
 async def test_an_old_mark_goes_once_its_file_has(machine):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import socket
+from dataclasses import replace
 from pathlib import Path
 from subprocess import DEVNULL
 
@@ -15,9 +16,11 @@ from agent_core.sandboxes.command import wait_for
 from agent_core.sandboxes.contract import Query
 from agent_core.tool import Interrupted
 from agent_core.tools.background import process
-from agent_core.tools.files import copy_file
+from agent_core.tools.files import copy_file, read_file, write_file
 from agent_core.tools.shell import terminal
 from config.errors import KeryxError
+from gateway.trust.service import Trust
+from memory.entries import Message
 from tests.agent_core.sandboxes.conftest import serving
 from tests.fakes.server import FakeServer, until
 from tests.needs import need_program
@@ -48,6 +51,23 @@ async def run(bench, command, **arguments):
 
 async def beating(bench):
     return await run(bench, "rm -f beat; sleep 0.3; test -e beat && echo yes") == "yes"
+
+
+@everywhere
+async def test_a_file_that_outside_text_wrote_taints_in_the_next_conversation(bench):
+    await bench.turn.journal.append(Message("Go", taint="a web page"))
+    await run(bench, "echo by a command > one.txt")
+    await call(bench, write_file, path="two.txt", content="by a file tool")
+    async with bench.core.db.write() as tx:
+        journal = await bench.core.journals.start(tx, "owner", "chat")
+    bench.turn = replace(bench.turn, journal=journal)
+
+    for name in ("one.txt", "two.txt"):
+        assert "from a web page" in (await call(bench, read_file, path=name)).taint
+        assert "from a web page" in (await call(bench, terminal, command=f"cat {name}")).taint
+    assert (await call(bench, terminal, command="date")).taint is None
+    await Trust(bench.turn).vouch("it:.")
+    assert (await call(bench, read_file, path="one.txt")).taint is None
 
 
 @everywhere
