@@ -128,6 +128,8 @@ class Capabilities:
     chat_rate: Rate | None = None
     reachable: bool = True
     """False for a chat that can write but not be answered. Its person's home chat is, instead."""
+    personal: bool = False
+    """It writes under the owner's own name, so nobody else's direct chat is answered."""
 
 
 class Inbox(Protocol):

@@ -38,6 +38,8 @@ class Sender:
     """Other ids that the platform vouches for and an allowlist may use, such as a number."""
     operator: bool = False
     """Has proved that they control the home, as by opening its socket."""
+    visit: str = ""
+    """Where an id that is not `authenticated` changes hands, what tells its holders apart."""
 
 
 @dataclass(frozen=True)

@@ -200,11 +200,20 @@ def _is_a_chat(account: Account, platforms: Mapping[str, PlatformSettings]) -> b
 async def _admit_unverified(
     tx: Transaction, envelope: Envelope, settings: PlatformSettings
 ) -> Account | Refusal:
-    """A guest apart from the name's real holder, whatever has been granted to either."""
+    """A guest apart from the name's real holder, and from those who claimed it on other visits."""
     address, claimed = envelope.address, envelope.sender
     if not (settings.allow_all_users or claimed.id in (settings.owner, *settings.allowed_users)):
         return Refusal.UNAUTHENTICATED
-    sender = Sender(_UNVERIFIED + claimed.id, claimed.name, authenticated=False)
+    if await tx.value(
+        "SELECT 1 FROM accounts WHERE connector = ? AND instance = ? AND user GLOB ?"
+        " AND listed_as = ? AND admitted_by = ?",
+        *(address.connector, address.instance, f"{_UNVERIFIED}*", claimed.id, AdmittedBy.REMOVED),
+    ):
+        return Refusal.REMOVED
+    user = (
+        f"{_UNVERIFIED}{claimed.id}#{claimed.visit}" if claimed.visit else _UNVERIFIED + claimed.id
+    )
+    sender = Sender(user, claimed.name, authenticated=False)
     account = await find_account(tx, replace(envelope, sender=sender))
     if account is None:
         key = (address.connector, address.instance, sender.id)

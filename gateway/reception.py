@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gateway.gateway import Gateway
 
 log = structlog.get_logger()
+_PERSONAL = "the number is the owner's own; see {0}_DEDICATED and {0}_ANSWER_FRIENDS"
 
 
 class Reception:
@@ -56,6 +57,8 @@ class Reception:
     async def _receive(self, tx: Transaction, envelope: Envelope) -> None:
         gateway, address = self._gateway, envelope.address
         account: Account | str = await gateway.access.admit(tx, envelope)
+        if isinstance(account, Account) and self._is_meant_for_the_owner(envelope, account):
+            account = _PERSONAL.format(address.connector.upper())
         for feature in gateway.features:
             account = await feature.screen(tx, envelope, account)
         if not isinstance(account, Account):
@@ -86,6 +89,11 @@ class Reception:
                 await forget_chat(tx, known)
         last = MAIN if account.person == OWNER_ID else address
         return await home_of(tx, account.person) or str(last)
+
+    def _is_meant_for_the_owner(self, envelope: Envelope, account: Account) -> bool:
+        connector = self._gateway.connectors.get(envelope.address.connector)
+        by_a_friend = envelope.direct and account.person != OWNER_ID
+        return bool(by_a_friend and connector and connector.capabilities(envelope.address).personal)
 
     def _is_reachable(self, address: Address) -> bool:
         connector = self._gateway.connectors.get(address.connector)

@@ -6,6 +6,7 @@ import json
 import re
 import secrets
 import time
+from typing import NamedTuple
 
 import structlog
 from irctokens.line import Line
@@ -19,6 +20,7 @@ from connectors.irc.text import to_lines, without_controls
 from connectors.markup import utf8_length
 from connectors.network import sending
 from connectors.odd_events import skipping_odd
+from connectors.visits import Visits
 
 log = structlog.get_logger()
 _CHANNEL_MARKS = ("#", "&")
@@ -26,6 +28,7 @@ _ANYONE = "~"  # Starts the chat of whoever holds a nick.
 _IDLE_SECONDS = 60
 _REMEMBERED_NICKS = 500
 _WHOIS_USER, _WHOIS_ACCOUNT, _WHOIS_CERTIFICATE = "311", "330", "276"
+_WHOIS_IDLE = "317"
 _TRY_AGAIN = ("263", "439", "707")
 _CAPABILITIES = Capabilities(
     max_length=340,  # A line holds 512 bytes, with the names that the server puts before it.
@@ -33,6 +36,16 @@ _CAPABILITIES = Capabilities(
     command_prefix="!",
     pairing=True,
 )
+
+
+class _Holder(NamedTuple):
+    """Who holds a nick now."""
+
+    source: str = ""
+    """As `nick!user@host`."""
+    ids: tuple[str, ...] = ()
+    """Those that the server vouches for."""
+    signed_on: str = ""
 
 
 class Irc:
@@ -45,6 +58,7 @@ class Irc:
         self._opening = asyncio.Lock()
         self._nicks: dict[str, str] = {}
         """The nick under which each verified id last wrote."""
+        self._visits = Visits()
 
     def capabilities(self, address: Address) -> Capabilities:
         return _CAPABILITIES
@@ -104,7 +118,7 @@ class Irc:
             return chat.removeprefix(_ANYONE)
         nick = self._nicks.get(chat, chat)
         with contextlib.suppress(Uncertain):  # Nothing has been said yet.
-            if chat in (await _whois(link, nick))[1]:
+            if chat in (await _whois(link, nick)).ids:
                 return nick
         raise RetryLater(f"{nick} is not on IRC, or not logged in.")
 
@@ -119,12 +133,15 @@ class Irc:
         if named := re.match(rf"@?(?:{names})(?:[:,]\s*|\s+)(?=\S)", text, re.IGNORECASE):
             text = text[named.end() :]
         addressed = direct or bool(named)
-        ids = await self._ids(link, line, worth_asking=addressed)
+        _, ids, signed_on = await self._holder(link, line, worth_asking=addressed)
         if ids and addressed and self._nicks.get(ids[0]) != nick:
             others = [item for item in self._nicks.items() if item[0] != ids[0]]
             self._nicks = dict([*others[-_REMEMBERED_NICKS:], (ids[0], nick)])
             await inbox.save_cursor("nicks", json.dumps(self._nicks))
-        sender = Sender(ids[0] if ids else nick.lower(), nick, bool(ids), tuple(ids[1:]))
+        # A channel reads no guest's own records, so there the nick is enough.
+        private = direct and not ids
+        visit = self._visits.of(line.source or nick, signed_on, time.time()) if private else ""
+        sender = Sender(ids[0] if ids else nick.lower(), nick, bool(ids), ids[1:], visit=visit)
         chat = (sender.id if ids else _ANYONE + sender.id) if direct else target.lower()
         address, key = Address("irc", self.instance, chat), secrets.token_hex(12)
         if text:
@@ -132,19 +149,18 @@ class Irc:
                 Envelope(key, address, sender, Text(text), time.time(), None, direct, addressed)
             )
 
-    async def _ids(self, link: Link, line: Line, *, worth_asking: bool) -> list[str]:
+    async def _holder(self, link: Link, line: Line, *, worth_asking: bool) -> _Holder:
         if link.tags_accounts and (account := (line.tags or {}).get("account")):
-            return [account.lower()]
+            return _Holder(ids=(account.lower(),))
         nick = line.hostmask.nickname
         if not (worth_asking or nick in self._nicks.values()):
-            return []
+            return _Holder()
         # The nick may have changed hands since it spoke.
-        source, ids = await _whois(link, nick, accounts=not link.tags_accounts)
-        return ids if source == line.source else []
+        holder = await _whois(link, nick, accounts=not link.tags_accounts)
+        return holder if holder.source == line.source else _Holder()
 
 
-async def _whois(link: Link, nick: str, *, accounts: bool = True) -> tuple[str, list[str]]:
-    """Who holds a nick now, as `nick!user@host`, and the ids that the server vouches for."""
+async def _whois(link: Link, nick: str, *, accounts: bool = True) -> _Holder:
     replies = {
         reply.command: reply.params
         for reply in await link.ask(["WHOIS", nick])
@@ -155,5 +171,6 @@ async def _whois(link: Link, nick: str, *, accounts: bool = True) -> tuple[str, 
         ids.append(account[2].lower())
     if certificate := replies.get(_WHOIS_CERTIFICATE):
         ids.append(certificate[-1].split()[-1].lower())
-    user = replies.get(_WHOIS_USER)
-    return f"{user[1]}!{user[2]}@{user[3]}" if user else "", ids
+    user, idle = replies.get(_WHOIS_USER), replies.get(_WHOIS_IDLE, ())
+    source = f"{user[1]}!{user[2]}@{user[3]}" if user else ""
+    return _Holder(source, tuple(ids), idle[3] if len(idle) > 4 else "")

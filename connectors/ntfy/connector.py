@@ -16,6 +16,7 @@ from connectors.network import fetch_file, new_session, reaching, sending
 from connectors.ntfy import TOPIC, NtfySettings
 from connectors.odd_events import skipping_odd
 from connectors.rest import Api, Json
+from connectors.visits import Visits
 
 _OURS = "keryx"  # A tag. What we publish comes back on the stream.
 _CAPABILITIES = Capabilities(
@@ -36,6 +37,7 @@ class Ntfy:
         self.instance = URL(settings.server_url).host or ""
         login = _login(settings.token.get_secret_value())
         self._api = Api("ntfy", settings.server_url, "NTFY_SERVER_URL", "NTFY_TOKEN", login)
+        self._visits = Visits()
 
     def capabilities(self, address: Address) -> Capabilities:
         return _CAPABILITIES
@@ -106,10 +108,12 @@ class Ntfy:
             name = file["name"]
             files = [Attachment.of_type(file["url"], name, file.get("type", ""), file.get("size"))]
             text = "" if text == f"You received a file: {name}" else text
+        # Anyone who finds an open topic can write to it, however long after.
+        visit = "" if closed else self._visits.of(self._topic, "", event["time"])
         return Envelope(
             event["id"],
             Address("ntfy", self.instance, self._topic),
-            Sender(self._topic, self._topic, authenticated=closed),
+            Sender(self._topic, self._topic, authenticated=closed, visit=visit),
             Text("\n".join(filter(None, [event.get("title"), text])), (), tuple(files)),
             event["time"],
             event["id"],

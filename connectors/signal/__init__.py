@@ -25,6 +25,9 @@ class SignalSettings(PlatformSettings):
     dedicated: bool = Field(
         False, description="The number is Keryx's alone, so strangers may be offered pairing."
     )
+    answer_friends: bool = Field(
+        False, description="On your own number, answer allowed people's direct chats, in your name."
+    )
 
 
 PLUGIN: Plugin[Config, Connector] = Plugin(

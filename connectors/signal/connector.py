@@ -62,6 +62,7 @@ class Signal:
             measure=plain_bytes,
             max_file_bytes=50 * 2**20,
             pairing=self._settings.dedicated,
+            personal=not (self._settings.dedicated or self._settings.answer_friends),
         )
 
     @cached_property

@@ -26,6 +26,9 @@ class WhatsAppSettings(PlatformSettings):
         False,
         description="The linked number is Keryx's alone, so strangers may be offered pairing.",
     )
+    answer_friends: bool = Field(
+        False, description="On your own number, answer allowed people's direct chats, in your name."
+    )
     cloud_phone_number_id: str = Field("", description="The Cloud API's id for the number.")
     cloud_access_token: SecretStr = Field(SecretStr(""), description="A system user's token.")
     cloud_app_secret: SecretStr = Field(SecretStr(""), description="It signs the webhook's calls.")

@@ -57,6 +57,7 @@ class Linked:
             measure=lambda text: utf16_length(with_marks(text)),
             max_file_bytes=50 * 2**20,
             pairing=self._settings.dedicated,
+            personal=not (self._settings.dedicated or self._settings.answer_friends),
             overall_rate=Rate(20, 60),
         )
         self._process: asyncio.subprocess.Process | None = None

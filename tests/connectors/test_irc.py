@@ -192,6 +192,24 @@ async def test_the_owners_nick_alone_is_a_guest_and_gets_none_of_their_mail(idle
         assert not any("results" in text for text in other.heard())
 
 
+async def test_the_next_holder_of_a_nick_gets_nothing_of_the_last_guests(idle_chat, server):
+    idle_chat.world.environ["IRC_ALLOW_ALL_USERS"] = "true"
+    chat = await idle_chat.start()
+
+    async def say(person, text):
+        person.send(f"PRIVMSG keryx :{text}")
+        await until(lambda: any(text in heard for heard in person.heard()))
+
+    async with Person(server, "visitor") as first:
+        await say(first, "My locker holds tangerines")
+        await say(first, "What is in my locker?")
+        assert "tangerines" in chat.model.last_prompt
+        await asyncio.sleep(1)  # The server counts sign-on times in seconds.
+    async with Person(server, "visitor") as second:
+        await say(second, "What does my locker hold?")
+    assert "tangerines" not in chat.model.last_prompt
+
+
 @pytest.mark.full
 async def test_lines_are_paced_and_text_cannot_become_a_command(idle_chat):
     idle_chat.world.environ["IRC_LINE_SECONDS"] = "0.05"

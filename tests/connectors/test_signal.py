@@ -97,7 +97,21 @@ async def test_a_stranger_hears_something_only_on_a_dedicated_number(idle_chat, 
     assert len(chat.harness.fake.sent) == 1 + dedicated
 
 
+@pytest.mark.parametrize("setting", [None, "SIGNAL_DEDICATED", "SIGNAL_ANSWER_FRIENDS"])
+async def test_an_allowed_friend_is_not_answered_in_the_owners_name_unasked(idle_chat, setting):
+    idle_chat.world.environ |= {"SIGNAL_ALLOWED_USERS": FRIEND} | (
+        {setting: "1"} if setting else {}
+    )
+    chat = await idle_chat.start()
+    await chat.harness.write("Lunch?", stranger=True)
+    await chat.ask("hello")
+    await chat.rest()
+
+    assert len(chat.harness.fake.sent) == 1 + bool(setting)
+
+
 async def test_someone_who_hides_their_number_is_allowed_by_uuid_after_odd_events(idle_chat):
+    idle_chat.world.environ["SIGNAL_DEDICATED"] = "true"
     idle_chat.world.environ["SIGNAL_OWNER"] = uuid_of(OWNER).upper()
     chat, fake = await idle_chat.start(), idle_chat.harness.fake
     fake.push(OWNER, receiptMessage={"isDelivery": True})

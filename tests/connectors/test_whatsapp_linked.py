@@ -71,6 +71,7 @@ class TestContract(contract_for(LinkedHarness)):
 
 async def test_on_a_personal_number_friends_get_silence_and_only_the_own_chat_is_read(idle_chat):
     idle_chat.world.environ |= {"WHATSAPP_DEDICATED": "false", "WHATSAPP_OWNER": "+15550000001"}
+    idle_chat.world.environ["WHATSAPP_ALLOWED_USERS"] = "+15550000999"
     chat, fake, go = await idle_chat.start(), idle_chat.harness.fake, idle_chat.harness.go
     fake.message(FRIEND, FRIEND, conversation="Lunch?")
     fake.message(go.ME, FRIEND, conversation="Gladly")
@@ -80,11 +81,13 @@ async def test_on_a_personal_number_friends_get_silence_and_only_the_own_chat_is
     await chat.rest()
     fake.message(go.ME, go.ME, id=sent_id, conversation=answer.conversation)
     fake.push(go.wire.Receipt(MessageIDs=[sent_id]))
+    fake.message(FRIEND, go.GROUP, conversation="@Keryx from a friend")
+    await chat.hears("from a friend", group=True)
     fake.message(go.ME, go.GROUP, conversation="@Keryx in ours")
     await chat.hears("You said: in ours", group=True)
 
     assert (to, answer.conversation) == (go.ME, "You said: a note")
-    assert await chat.stored() == len(fake.sent) == 2
+    assert await chat.stored() == len(fake.sent) == 3
 
 
 async def test_an_id_that_is_no_number_is_mapped_to_one_or_else_is_a_strangers(chat):
