@@ -32,7 +32,12 @@ def cautions(package: Package) -> list[str]:
 
 
 def private_details(package: Package, names: Iterable[str]) -> list[str]:
-    """By file and line, without repeating them. `names` are those of the people known here."""
+    """`names` are those of the people known here."""
+    return [*credentials(package), *_found(package, personal_patterns(names))]
+
+
+def credentials(package: Package) -> list[str]:
+    """By file and line, without repeating them."""
     passwords = [
         f"{path}, line {_line(text, found[0][0])}: a password or key"
         for path, text in _texts(package)
@@ -40,7 +45,7 @@ def private_details(package: Package, names: Iterable[str]) -> list[str]:
     ]
     settings = [f"{path}: a file of secrets" for path in package.files if is_dotenv(path)]
     keys = {"something shaped like a key": f"(?x:{SECRET_SHAPES.pattern}\n)"}
-    return [*passwords, *settings, *_found(package, keys | personal_patterns(names))]
+    return [*passwords, *settings, *_found(package, keys)]
 
 
 def is_dotenv(path: str) -> bool:

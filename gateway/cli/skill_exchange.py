@@ -99,6 +99,9 @@ async def update(args: argparse.Namespace, core: Core, skills: Skills) -> int:
 async def export(args: argparse.Namespace, core: Core, skills: Skills) -> None:
     skill = await skills.get(args.name)
     package = strict(await skills.package(skill), skill.name)
+    _refuse_own_secrets(core, skill.name, package)
+    if not args.force:
+        _refuse([f"{skill.name}/{found}" for found in inspection.credentials(package)], "exported")
     await asyncio.to_thread(_export, args, args.folder.expanduser() / skill.name, package)
 
 
@@ -117,15 +120,10 @@ async def publish(args: argparse.Namespace, core: Core, skills: Skills) -> None:
     names = await known_names(core.db)
     findings = []
     for name, package in packages.items():
-        for path, data in package.everything.items():
-            if core.config.secrets.mask_known(text := decode_text(data)) != text:
-                raise SkillError(f"{name}/{path} holds one of your secrets.", fix="Take it out.")
+        _refuse_own_secrets(core, name, package)
         findings += [f"{name}/{found}" for found in inspection.private_details(package, names)]
-    if findings and not args.force:
-        raise SkillError(
-            "\n  ".join(["Nothing was published, since these look private:", *findings]),
-            fix="\nTake them out, or pass --force.",
-        )
+    if not args.force:
+        _refuse(findings, "published")
     confirm(args, f"Publish {', '.join(packages)} to {args.to}?")
     if not is_git_address(args.to) and "://" in args.to:
         raise SkillError("That is neither a folder nor a git URL.", fix="End a git URL with .git.")
@@ -134,6 +132,20 @@ async def publish(args: argparse.Namespace, core: Core, skills: Skills) -> None:
         print(f"Wrote {Path(args.to, '.well-known')}. Serve it at the root of a site.")
     else:
         print("Pushed." if await publishing.push(core.config, args.to, packages) else "No change.")
+
+
+def _refuse_own_secrets(core: Core, name: str, package: Package) -> None:
+    for path, data in package.everything.items():
+        if core.config.secrets.mask_known(text := decode_text(data)) != text:
+            raise SkillError(f"{name}/{path} holds one of your secrets.", fix="Take it out.")
+
+
+def _refuse(findings: list[str], done: str) -> None:
+    if findings:
+        raise SkillError(
+            "\n  ".join([f"Nothing was {done}, since these look private:", *findings]),
+            fix="\nTake them out, or pass --force.",
+        )
 
 
 def _passes_review(

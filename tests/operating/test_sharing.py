@@ -173,3 +173,21 @@ async def test_no_password_is_synced_exported_or_published(bare, keryx, notes, r
     published = await keryx("skills", "publish", "router", "--to", bare.root / "site", "-y")
     assert "how.txt, line 1: a password" in published.err
     assert login in await notes("default")
+
+
+async def test_a_skill_with_a_password_is_not_exported_unless_forced(bare, keryx):
+    login = {"router.md": "The router login is admin / otter-Wren-52"}
+    write_skill(bare.home, "reboot", "Press the button.", **login)
+    refused = await keryx("skills", "export", "reboot", out := bare.root / "out")
+    assert (refused.code, out.exists(), "otter" in refused.err) == (1, False, False)
+    assert "reboot/router.md, line 1: a password" in refused.err
+    assert (await keryx("skills", "export", "reboot", out, "--force")).code == 0
+    assert (out / "reboot" / "router.md").exists()
+
+
+async def test_exported_sessions_are_whole_and_say_so(bare, keryx):
+    line = {"session": "s", "time": 1.7e9, "role": "user", "text": "The password is otter-Wren-52"}
+    (path := bare.root / "in.jsonl").write_text(json.dumps(line))
+    await keryx("sessions", "import", path)
+    done = await keryx("sessions", "export")
+    assert (json.loads(done.out)["text"], "passwords" in done.err) == (line["text"], True)

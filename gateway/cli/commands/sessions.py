@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     importing = actions.add_parser("import", help="add conversations from a JSON Lines file")
     importing.add_argument("file", type=Path)
     importing.add_argument("--skip-bad", action="store_true", help="import the good lines anyway")
-    export = actions.add_parser("export", help="print them as JSON Lines")
+    export = actions.add_parser("export", help="print them whole, as JSON Lines")
     export.add_argument("ids", nargs="*", metavar="id", help="only these")
     for reader in (listing, show, search):
         add_json_flag(reader)
@@ -116,6 +116,11 @@ async def _export(args: argparse.Namespace, config: Config, searcher: Searcher) 
     for conversation in chosen:
         for line in await exported_lines(db, conversation):
             print(json.dumps(line, ensure_ascii=False))
+    print(
+        "This copy is whole, with any passwords that were said. "
+        "For one to share, use `keryx trajectories export`.",
+        file=sys.stderr,
+    )
 
 
 async def _search(args: argparse.Namespace, config: Config, searcher: Searcher) -> None:

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         added.set_defaults(handler=handler or lazy(f"gateway.cli.skill_exchange:{name}"))
         add_scope_flag(added)
         add_json_flag(added) if name in ("list", "search", "history") else add_yes_flag(added)
-        if name in ("install", "update", "publish"):
+        if name in ("install", "update", "export", "publish"):
             added.add_argument("--force", action="store_true", help="go on despite the checks")
         return added
 
