@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import TYPE_CHECKING
 
 from agent_core.models.budgets import TOKENS_PER_DOLLAR, Alert, Budget, Kind, Unit
@@ -58,8 +59,14 @@ class BudgetCommand(GatewayFeature):
         """Show the budgets, or change one for today"""
         if not call.argument:
             return await self._describe(direct=call.turn.direct)
-        if not (wish := _WISH.fullmatch(" ".join(call.argument[:300].split()))):
+        words = " ".join(unicodedata.normalize("NFKC", call.argument[:300]).split()).rstrip(".!")
+        if not (wish := _WISH.fullmatch(words)):
             raise KeryxError("Name a budget and an amount.", fix=_HINT)
+        if not wish["scale"] and re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", wish["number"]):
+            raise KeryxError(
+                f"{wish['number']} could have a decimal point or a mark for thousands.",
+                fix="Write it without one, or with two decimals.",
+            )
         kind, (unit, amount) = Kind(wish["kind"].lower()), _amount(wish)
         subject = await self._subject(kind, wish["who"])
         spelled = unit.spell(amount)
