@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
+import json
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,7 @@ from agent_core.core import Core
 from agent_core.remembering.forget import SCRUB_OWED
 from config.codec import decode, encode
 from config.errors import KeryxError
+from config.files import well_formed
 from config.plugins import Plugin, lazy
 from config.settings import Config, Section
 from connectors.contract import Kind
@@ -25,7 +28,7 @@ from gateway.cron.schedule import Once
 from gateway.cron.settings import zone_for
 from gateway.feature import GatewayFeature
 from gateway.outbox import Reply
-from gateway.subcommands import run_subcommand
+from gateway.subcommands import output_of, run_subcommand
 from memory.cursors import read_cursor, save_cursor
 from memory.database import Reader
 
@@ -38,6 +41,8 @@ _SETTLING_SECONDS = 60  # A program that ends sooner would only cut its backup o
 _WEEK = 7 * 24 * 3600
 _DAILY = "every day at 3am"
 _OFF = "off"
+_LEFT_OUT = "chore:backup:left-out"
+_NAMED = 5
 _target_of = lazy("gateway.service.contract:target_of")
 
 
@@ -141,10 +146,32 @@ class Chores(GatewayFeature):
             due, chore = min([(await self._due(chore), chore) for chore in self._schedules])
             if due > clock.now():
                 await clock.sleep(min(due - clock.now(), _GLANCE_SECONDS))
+            elif chore == "backup":
+                await self._back_up()
             else:
                 await self._record(chore, await run_subcommand(config, chore))
-                if chore == "backup":
-                    await scrub_backups(self._gateway.core)  # One that was cut off, if any.
+
+    async def _back_up(self) -> None:
+        printed, error = await output_of(self._gateway.config, "backup", "--json")
+        if not error:  # A plugin may have printed before it.
+            await self._tell_left_out(json.loads(printed.splitlines()[-1])["left_out"])
+        await self._record("backup", error)
+        await scrub_backups(self._gateway.core)  # One that was cut off, if any.
+
+    async def _tell_left_out(self, problems: list[str]) -> None:
+        """Each once, while it lasts. Digests are kept, since a name may later be forgotten."""
+        gateway = self._gateway
+        found = {hashlib.sha256(ascii(line).encode()).hexdigest()[:16]: line for line in problems}
+        async with gateway.db.write() as tx:
+            told = set((await read_cursor(tx, _LEFT_OUT) or "").split())
+            await save_cursor(tx, _LEFT_OUT, " ".join(found))
+            if new := [line for digest, line in found.items() if digest not in told]:
+                lines = [f"- {escape_markdown(well_formed(line))}" for line in new[:_NAMED]]
+                if len(new) > _NAMED:
+                    lines.append(f"- {len(new) - _NAMED:,} more, which `keryx logs` names.")
+                fix = "Let Keryx's user read them, or move them out of its home."
+                text = "\n\n".join(["The backup is made, but lacks files:", "\n".join(lines), fix])
+                await gateway.outbox.tell_owner(tx, Reply(text, Kind.FAILURE))
 
     async def _start_the_count(self) -> None:
         """A new home has nothing to back up, so the default schedule starts from today."""

@@ -11,22 +11,28 @@ _target_of = lazy("gateway.service.contract:target_of")
 
 async def run_subcommand(config: Config, *words: str) -> str:
     """Why it failed, or nothing."""
+    return (await output_of(config, *words))[1]
+
+
+async def output_of(config: Config, *words: str) -> tuple[bytes, str]:
+    """What it printed, and why it failed, if it did."""
     target = _target_of(config.home, config.environ)
     try:
         process = await asyncio.create_subprocess_exec(
             *target.command(*words),
             env=config.environ | {"KERYX_HOME": str(target.base.root)},
             stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
         )
     except OSError as error:
-        return f"`keryx {words[0]}` did not start: {error.strerror}."
+        return b"", f"`keryx {words[0]}` did not start: {error.strerror}."
     try:
-        said = (await process.communicate())[1].decode(errors="replace").strip()
+        printed, complaints = await process.communicate()
     finally:
         if process.returncode is None:
             process.send_signal(signal.SIGINT)  # It clears its draft away.
             await process.wait()
+    said = complaints.decode(errors="replace").strip()
     cause = said.rpartition("keryx: ")[2][-500:] or f"It ended with {process.returncode}."
-    return config.secrets.mask(cause) if process.returncode else ""
+    return printed, config.secrets.mask(cause) if process.returncode else ""

@@ -11,6 +11,7 @@ from typing import Any, cast
 import aiosqlite
 
 from config.errors import KeryxError
+from memory.revocations import pass_on_changes
 from memory.schema import migrate
 
 Row = sqlite3.Row
@@ -165,6 +166,7 @@ class Database(Reader):
             if not self._writing.in_transaction:  # A full disk undoes the whole batch.
                 raise StorageError(f"Cannot write to {self.path}.", fix=_FREE_SPACE)
             await control("ROLLBACK TO writer")
+        await pass_on_changes(self._writing, self.path.parent)
         await control("COMMIT")
 
 

@@ -46,6 +46,8 @@ class Tombstone:
     """For a person, their name and accounts: after a restore, an id may pass to someone else."""
     shared: bool = False
     person: int | None = None
+    linked: bool = False
+    """What goes is the scope's turns that came through the accounts that it quotes."""
 
     @classmethod
     def new(
@@ -56,11 +58,12 @@ class Tombstone:
         *,
         shared: bool = False,
         person: int | None = None,
+        linked: bool = False,
     ) -> "Tombstone":
         salt = secrets.token_hex(16)
         digests = tuple(Digest.of(text, salt) for text in quotations if text.strip())
         first = Digest.of(typed, salt) if typed else None
-        return cls(salt, time.time(), scope, first, digests, shared, person)
+        return cls(salt, time.time(), scope, first, digests, shared, person, linked)
 
     def quotes(self, text: str) -> bool:
         return Digest.of(text, self.id) in self.quotations
@@ -74,12 +77,15 @@ class Tombstones:
 
     def all(self) -> list[Tombstone]:
         lines = (read_text(self._path, _FILE_BYTES) or "").split("\n")
+        return [self._decode(line, n) for n, line in enumerate(lines, 1) if line.strip()]
+
+    def _decode(self, line: str, number: int) -> Tombstone:
         try:
-            return [decode(Tombstone, line) for line in lines if line.strip()]
+            return decode(Tombstone, line)
         except ValueError:
             raise KeryxError(
-                f"{self._path} is damaged.",
-                fix="Take it from the latest backup, or delete its broken line.",
+                f"Line {number} of {self._path} is damaged.",
+                fix="Take the file from the latest backup, or delete that line.",
             ) from None
 
     def add(self, *tombstones: Tombstone) -> None:

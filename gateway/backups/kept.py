@@ -12,7 +12,9 @@ import structlog
 
 from config.errors import SetupError
 from config.locks import FileLock
+from config.plugins import Plugins
 from config.settings import Config
+from gateway.backups.allowlists import note_settings
 from gateway.backups.packing import SCRATCH, write_backup
 from gateway.backups.sealed import is_sealed
 from gateway.chores import BackupSettings, backup_folder
@@ -22,8 +24,10 @@ log = structlog.get_logger()
 _POLL_SECONDS = 0.2
 
 
-def back_up(config: Config, path: Path | None = None, passphrase: str | None = None) -> Path:
-    """With no path, a dated one in `backup.folder`, which is then pruned."""
+def back_up(
+    config: Config, path: Path | None = None, passphrase: str | None = None
+) -> tuple[Path, list[str]]:
+    """The file, and what it lacks. With no path, a dated one in `backup.folder`, then pruned."""
     folder, passphrase = backup_folder(config), passphrase or passphrase_of(config)
     if dated := path is None:
         if folder.resolve() == config.home.root.resolve():
@@ -35,12 +39,14 @@ def back_up(config: Config, path: Path | None = None, passphrase: str | None = N
     with sole_writer(config):
         suffix = ".tar.gz.enc" if passphrase else ".tar.gz"
         path = path or folder / f"{_stem(config)}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}{suffix}"
-        for problem in write_backup(config.home, path.resolve(), passphrase, folder):
-            log.warning("left out of the backup", reason=problem)  # A scheduled one has no reader.
+        note_settings(config, Plugins(config))
+        left_out = write_backup(config.home, path.resolve(), passphrase, folder)
+        for problem in left_out:
+            log.warning("left out of the backup", reason=problem)
         others = [old for old in _dated(config) if old != path] if dated else []
         for old in others[: max(0, len(others) + 1 - config.read(BackupSettings).keep)]:
             old.unlink()
-    return path
+    return path, left_out
 
 
 def kept_backups(config: Config) -> list[Path]:

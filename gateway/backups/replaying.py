@@ -15,7 +15,12 @@ from config.home import Home
 from config.plugins import Plugins
 from config.settings import Config
 from gateway.gateway import Gateway
-from gateway.membership.erasing import erase_person, identities
+from gateway.membership.erasing import (
+    accounts_quoted,
+    erase_linked_turns,
+    erase_person,
+    identities,
+)
 from memory.database import Reader, connect
 from memory.tombstones import Digest, Tombstone, Tombstones, recover
 
@@ -47,6 +52,8 @@ async def replay(copy: Config, tombstones: Sequence[Tombstone]) -> None:
             for tombstone in due:
                 if tombstone.person:
                     await erase_person(core, tombstone.person, tombstone)
+                elif tombstone.linked:
+                    await erase_linked_turns(core, tombstone)
                 else:
                     await forget(core, await plan_again(core, tombstone, words), tombstone)
     await asyncio.to_thread(known.add, *missing)
@@ -65,7 +72,7 @@ async def _recover(home: Home, tombstones: Sequence[Tombstone]) -> dict[Digest, 
 
 
 def _of_words(tombstones: Sequence[Tombstone]) -> list[Tombstone]:
-    return [tombstone for tombstone in tombstones if not tombstone.person]
+    return [tombstone for tombstone in tombstones if not (tombstone.person or tombstone.linked)]
 
 
 async def _due(
@@ -80,11 +87,13 @@ async def _due(
 
 
 async def _has_person(database: Path, tombstone: Tombstone) -> bool:
-    if not tombstone.person or not await asyncio.to_thread(database.exists):
+    if not (tombstone.person or tombstone.linked) or not await asyncio.to_thread(database.exists):
         return False
     async with connect(database, read_only=True) as connection:
-        known_as = await identities(Reader(connection, database), tombstone.person)
-    return any(map(tombstone.quotes, known_as))
+        db = Reader(connection, database)
+        if tombstone.person:
+            return any(map(tombstone.quotes, await identities(db, tombstone.person)))
+        return bool(await accounts_quoted(db, tombstone))
 
 
 def _in_home(home: Home, scopes: set[str]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from collections.abc import Sequence
 
 from agent_core.core import Core
 from agent_core.remembering.forget import record, wipe
@@ -50,16 +51,32 @@ async def identities(db: Reader, person: int) -> list[str]:
     return [text for (text,) in rows]
 
 
-async def erase_linked_turns(core: Core, account: Account) -> None:
-    """The turns that an account had in its person's scope, and the notes made from them."""
-    scope = person_scope(account.person)
-    async with notebook_of(core).writing(Scopes(scope)) as tx:
-        await tx.run(
-            "DELETE FROM notes WHERE scope = ?"
-            " AND entry IN (SELECT id FROM entries WHERE account = ?)",
-            *(scope, account.id),
-        )
-        await _erase_turns(tx, "account = ? AND scope = ?", account.id, scope)
+def wrong_link(accounts: Sequence[Account]) -> Tombstone:
+    """Of accounts that are linked to one person."""
+    named = [_named(account.connector, account.user) for account in accounts]
+    return Tombstone.new(person_scope(accounts[0].person), None, named, linked=True)
+
+
+async def accounts_quoted(db: Reader, tombstone: Tombstone) -> list[int]:
+    rows = await db.all("SELECT id, connector, user FROM accounts")
+    return [row["id"] for row in rows if tombstone.quotes(_named(row["connector"], row["user"]))]
+
+
+def _named(connector: str, user: str) -> str:
+    return f"{connector}:{user}"
+
+
+async def erase_linked_turns(core: Core, link: Tombstone) -> None:
+    """The turns that its accounts had in their person's scope, and the notes made from them."""
+    async with notebook_of(core).writing(Scopes(link.scope)) as tx:
+        for account in await accounts_quoted(tx, link):
+            await tx.run(
+                "DELETE FROM notes WHERE scope = ?"
+                " AND entry IN (SELECT id FROM entries WHERE account = ?)",
+                *(link.scope, account),
+            )
+            await _erase_turns(tx, "account = ? AND scope = ?", account, link.scope)
+        await record(tx, core.config.home, link)
     await wipe(core)
 
 

@@ -270,6 +270,28 @@ async def test_the_owner_hears_when_the_default_backup_fails(world):
     await until(lambda: "scheduled backup failed" in world.owner.heard[-1])
 
 
+@pytest.mark.full
+async def test_the_owner_hears_once_of_each_file_that_the_nightly_backup_lacks(world):
+    async def night():
+        heard, before = len(world.owner.heard), (await last_run(world.gateway.db, "backup")).at
+
+        async def ran():
+            return (await last_run(world.gateway.db, "backup")).at > before
+
+        world.clock.skip(86400)
+        await until(ran, seconds=60)
+        await world.settled()
+        return "".join(world.owner.heard[heard:])
+
+    await world.owner.dm("Hello")
+    world.home.root.joinpath("first", *"a" * 100).mkdir(parents=True)
+    assert "first/a" in await night()
+    assert await night() == ""
+    world.home.root.joinpath("second", *"a" * 100).mkdir(parents=True)
+    told = await night()
+    assert ("second/a" in told, "first/a" in told) == (True, False)
+
+
 async def test_the_daily_backup_can_be_turned_off(bare):
     assert schedules(bare.config) == {"backup": "every day at 3am"}
     bare.environ["KERYX_BACKUP_SCHEDULE"] = "Off"

@@ -165,7 +165,7 @@ async def test_doctor_gives_a_healthy_install_one_line(idle_world, keryx):
     done = await keryx("doctor")
     assert done.code == 0
     assert done.err == "Nobody is answered on telegram until you run `keryx gateway start`.\n"
-    assert done.out == "All is well: home, model scripted, telegram, owner.\n"
+    assert done.out == "All is well: home, model scripted, telegram, terminal, owner.\n"
 
 
 async def test_doctor_gives_each_failure_with_its_fix(idle_world, keryx):

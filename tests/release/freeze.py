@@ -23,14 +23,16 @@ from tests.fakes.model import FakeModel, calls, says
 from tests.fakes.pages import Pages
 from tests.fakes.server import until
 from tests.fakes.telegram import FakeTelegram
+from tests.gateway.test_linked_access import join
 from tests.release.frozen import LISTINGS, PASSPHRASE, RELEASES, SECRET, tables
 from tests.release.surface import surface
 from tests.research.test_export import react
 from tests.skills import procedure, reflected, reflects, skills_folder, write_skill
 from tests.web import bearer, call, serving
-from tests.world import GROUP, World
+from tests.world import GROUP, User, World
 
-_EMPTIED_AT_ONCE = {"dropped_passages", "stale_conversations"}
+_EMPTIED_AT_ONCE = {"access_changes", "dropped_passages", "stale_conversations"}
+_NEIGHBOUR = {"type": "hidden_user", "date": 1, "sender_user_name": "A neighbour"}
 
 
 async def keryx(world, *words):
@@ -102,9 +104,24 @@ async def converse(world):
     await uses(world.ada, world, calls("write_file", path="list.txt", content="Seeds\n"))
     await world.ada.mention("When do we meet?")
     await world.stranger.dm("Let me in")
-    await uses(owner, world, calls("terminal", command="rm -rf ~/none"))
+    await uses(owner, world, calls("terminal", command="git push -f none"))
     await owner.dm("/approve")
     await uses(owner, world, calls("feeds"))
+
+
+async def change_files_and_access(world):
+    """A checkpoint that is left to be undone, a marked file, a budget, a link and revocations."""
+    owner, second = world.owner, User(world, 201, "Ada's tablet")
+    await owner.dm("/new")
+    await uses(owner, world, calls("write_file", path="beds.txt", content="East\n"))
+    await uses(owner, world, calls("terminal", command="echo West >beds.txt"))
+    world.model.script(calls("write_file", path="tip.txt", content="Mulch\n"), says("Kept."))
+    await owner.dm("Mulch in May", forward_origin=_NEIGHBOUR)
+    await owner.dm("/new")
+    await owner.dm("/budget day 100")
+    await join(world.ada, second)
+    await keryx(world, "keys", "add", "stolen")
+    await keryx(world, "keys", "revoke", "stolen")
 
 
 async def schedule(world):
@@ -123,7 +140,7 @@ async def leave_work_under_way(world):
     """A question to the owner, a reply for Ben, and a group's turn with a message behind it."""
     telegram, never = world.telegram, asyncio.Event()
     await world.owner.dm("/new")
-    world.model.script(calls("terminal", command="rm -rf ~/none; touch ~/approved"))
+    world.model.script(calls("terminal", command="git push -f none; touch ~/approved"))
     assert "May I" in await world.owner.dm("Tidy up")
     world.model.script(*[says("A long answer, cut off halfway.", gate=never)] * 2)
     world.ada.send("@keryx_bot Where do we meet?", GROUP)
@@ -151,13 +168,15 @@ async def freeze(root, into):
         await write_files(world, pages.serve("/feed", rss(1, 2)))
         await serving(world, HOOK_SECRET=SECRET)
         try:
-            for part in (remember_and_learn, converse, schedule):
+            for part in (remember_and_learn, converse, change_files_and_access, schedule):
                 await part(world)
             await make_up_vectors(searcher_of(world.gateway.core))
             await leave_work_under_way(world)
         finally:
             await world.close()
         check_every_kind_of_record(world.home.database)
+        for stored in ("forgotten.jsonl", "revoked.jsonl", "checkpoints/*"):
+            assert list(world.home.root.glob(stored)), f"The story leaves no {stored}"
         listed = {line: json.loads(await keryx(world, *line.split())) for line in LISTINGS}
         await keryx(world, "backup", into / "backup", "--yes")
     for leftover in (world.home.run, world.home.log_file.parent):

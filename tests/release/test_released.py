@@ -11,13 +11,18 @@ import pytest
 from config.clock import Clock
 from config.codec import encode
 from memory.journal import to_record
+from memory.schema import applied_migrations, known_migrations
 from tests.fakes.clock import MovableClock
 from tests.fakes.server import until
 from tests.operating.conftest import keryx  # noqa: F401
+from tests.release.freeze import freeze
 from tests.release.frozen import PASSPHRASE, RELEASES, SECRET, tables
 from tests.release.surface import broken, surface
 from tests.web import bearer, call, serving
 from tests.world import GROUP
+
+_PARKED = {"cron list --json", "people list --json", "sessions list --json"}
+"""A restore changes these, as it parks what was under way."""
 
 
 @pytest.fixture(params=["0.1.0"])
@@ -41,6 +46,13 @@ def thawed(idle_world, release, monkeypatch):
 def stored(home):
     with contextlib.closing(sqlite3.connect(home.database)) as db:
         return tables(db)
+
+
+def assert_up_to_date(home):
+    with contextlib.closing(sqlite3.connect(home.database)) as db:
+        assert applied_migrations(db) == set(known_migrations())
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert db.execute("PRAGMA foreign_key_check").fetchall() == []
 
 
 def within(old, new):
@@ -71,6 +83,7 @@ async def test_every_record_is_kept_and_listed_as_it_was(thawed, release, keryx)
     assert (await keryx("config", "check")).code == 0
     assert (await keryx("usage")).code == 0
     after = stored(thawed.home)
+    assert_up_to_date(thawed.home)
     del before["migrations"], before["usage"]
     assert [name for name, rows in before.items() if not within(rows, after[name])] == []
     for row in after["entries"]:
@@ -111,4 +124,24 @@ async def test_its_backup_restores(idle_world, release, keryx):  # noqa: F811
     idle_world.environ["KERYX_BACKUP_PASSPHRASE"] = PASSPHRASE
     assert (await keryx("restore", release / "backup", "--yes")).code == 0
     assert "two hives of bees" in (await keryx("memory", "list")).out
+    assert_up_to_date(idle_world.home)
+    listed = json.loads((release / "listed.json").read_text())["listed"]
+    for command in listed.keys() - _PARKED:
+        assert within(listed[command], json.loads((await keryx(*command.split())).out)), command
     assert (idle_world.home.workspace("person-2") / "list.txt").read_text() == "Seeds\n"
+
+
+async def test_a_lock_out_from_before_the_upgrade_outlasts_a_restore(thawed, release, keryx):  # noqa: F811
+    with contextlib.closing(sqlite3.connect(thawed.home.database)) as db, db:
+        db.execute("UPDATE accounts SET admitted_by = 'removed' WHERE person = 2")
+    assert (await keryx("restore", release / "backup", "--yes")).code == 0
+    people = json.loads((await keryx("people", "list", "--json")).out)
+    assert [row["access"] for row in people if row["person"] == 2] == [False]
+
+
+@pytest.mark.full
+async def test_the_story_for_the_next_release_leaves_every_kind_of_record(tmp_path):
+    (into := tmp_path / "frozen").mkdir()
+    (root := tmp_path / "story").mkdir()
+    await freeze(root, into)
+    assert {p.name for p in into.iterdir()} == {p.name for p in (RELEASES / "0.1.0").iterdir()}

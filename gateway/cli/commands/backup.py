@@ -2,6 +2,7 @@
 
 import argparse
 import getpass
+import json
 import signal
 import sys
 import threading
@@ -13,7 +14,7 @@ from config.settings import Config
 from gateway.backups.kept import back_up, passphrase_of
 from gateway.backups.scrubbing import scrub
 from gateway.backups.sealed import is_sealed
-from gateway.cli.output import add_yes_flag, confirm, printable
+from gateway.cli.output import add_json_flag, add_yes_flag, confirm, printable
 from gateway.service.contract import target_of
 
 
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scrub", action="store_true", help="only take what was forgotten out of the kept ones"
     )
+    add_json_flag(parser)
     add_yes_flag(parser)
 
 
@@ -50,8 +52,11 @@ async def run(args: argparse.Namespace, config: Config) -> None:
         if args.file.resolve().is_relative_to(target_of(config.home).base.root.resolve()):
             raise KeryxError(f"{args.file} is part of the home.", fix="Name another file.")
         confirm(args, f"{args.file} is not a backup. Replace it?")
-    path = back_up(config, args.file, passphrase)
-    print(printable(f"Wrote and checked {path} ({path.stat().st_size / 1e6:,.2f} MB)."))
+    path, left_out = back_up(config, args.file, passphrase)
+    if args.json:
+        print(json.dumps({"path": str(path), "left_out": left_out}))
+    else:
+        print(printable(f"Wrote and checked {path} ({path.stat().st_size / 1e6:,.2f} MB)."))
     if (profile := target_of(config.home).profile) != DEFAULT_PROFILE:
         print(f"It holds only {profile}. `keryx -p default backup` takes all.", file=sys.stderr)
 

@@ -11,7 +11,7 @@ from gateway.cli.output import add_json_flag, add_yes_flag, confirm, print_listi
 from gateway.control import tell_daemon
 from gateway.gateway import Gateway
 from gateway.membership import roster
-from gateway.membership.erasing import erase_linked_turns, erase_person
+from gateway.membership.erasing import erase_linked_turns, erase_person, wrong_link
 from gateway.membership.pairing import approve_code, asking
 from gateway.outbox import Outbox
 from gateway.people import linked_from
@@ -109,10 +109,12 @@ async def _unlink(args: argparse.Namespace, core: Core) -> str:
     chain = await linked_from(core.db, account.id)
     if args.forget:
         confirm(args, f"Erase what {args.account} wrote while linked, and the notes made from it?")
-        for linked in (account, *chain):
-            await erase_linked_turns(core, linked)
+        await erase_linked_turns(core, wrong_link([account, *chain]))
     async with core.db.write() as tx:
         await roster.unlink(tx, account)
+    if args.forget and (error := await scrub_backups(core)):
+        await tell_daemon(core.config.home)
+        raise KeryxError(f"{args.account} is unlinked, and its turns are erased here. {error}")
     return "\n".join(
         f"{name} is a person of its own, and gets in only if an allowlist names it."
         for name in (args.account, *(f"{linked.connector}:{linked.user}" for linked in chain))

@@ -35,7 +35,7 @@ async def run_on(args: argparse.Namespace, home: Home) -> None:
         print(*map(shlex.join, upgrade.commands), sep="\n")
         return
     if not args.no_backup and any(path.name != "logs" for path in contents(base)):
-        path = await asyncio.to_thread(back_up, load(args, base))
+        path, _ = await asyncio.to_thread(back_up, load(args, base))
         print(f"Backed up to {path}.", file=sys.stderr)
     export_proxies(Config(base, given_environ()))  # For git and the installer.
     # From here on the code on disk is new, so nothing more may be imported.
