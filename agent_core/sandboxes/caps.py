@@ -10,21 +10,21 @@ import os
 import shutil
 import signal
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-
-import psutil
 
 from agent_core.confinement.traces import CLOCK_LAG
 from agent_core.sandboxes.command import Running, wait_for
 from agent_core.sandboxes.contract import MOST_PROCESSES, Site
 from agent_core.sandboxes.settings import TerminalSettings
+from config.plugins import lazy
 
 MEGABYTE = 2**20
 MOST_MEMORY_MB = 4096
 DISK_MB = 2048
 LEFT_FREE_MB = 500
+_usage = lazy("agent_core.sandboxes.usage:usage_of")
 _LOOK_SECONDS = 0.2
 _LARGE = 10 * MEGABYTE
 _ENTRY_BYTES = 4096  # So that empty files count too.
@@ -41,7 +41,7 @@ class Caps:
         """The sandbox has defaults. The owner's other backends have only what is set."""
         memory, disk = site.settings.memory_mb, site.settings.disk_mb
         if site.name == site.config.read(TerminalSettings).sandbox:
-            third = psutil.virtual_memory().total // 3 // MEGABYTE
+            third = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3 // MEGABYTE
             memory, disk = memory or min(third, MOST_MEMORY_MB), disk or DISK_MB
         return cls((site.workspace, site.workspace.with_name("tmp")), memory, disk)
 
@@ -121,27 +121,6 @@ class Caps:
                     return self.full
                 measure_at = began + 5 * (time.monotonic() - began)  # Many files take long.
         return ""
-
-
-def _usage(roots: Iterable[int]) -> tuple[int, int, int]:
-    """Processes, their own memory, and the size of the deleted files that they hold open."""
-    processes: list[psutil.Process] = []
-    for root in roots:
-        with contextlib.suppress(psutil.Error):
-            processes += psutil.Process(root).children(recursive=True)
-    memory = 0
-    in_memory: dict[int, int] = {}
-    on_disk: dict[int, int] = {}
-    for process in processes[: MOST_PROCESSES + 1]:
-        with contextlib.suppress(psutil.Error, OSError):
-            held = process.memory_info()
-            memory += held.rss - getattr(held, "shared", 0)
-            for link in Path(f"/proc/{process.pid}/fd").iterdir():
-                if (name := str(link.readlink())).endswith(" (deleted)"):
-                    status = link.stat()
-                    sizes = in_memory if name.startswith("/memfd:") else on_disk
-                    sizes[status.st_ino] = status.st_blocks * 512
-    return len(processes), memory + sum(in_memory.values()), sum(on_disk.values())
 
 
 def _size_of(top: Path) -> int:
