@@ -26,7 +26,8 @@ class Site(FakeServer):
     async def _serve(self, request):
         body = (await request.read()).decode(errors="replace")
         self.received.append(f"{request.path_qs} {dict(request.headers)} {body}")
-        if self.folder and (file := self.folder / request.match_info["path"]).is_file():
+        path = request.match_info["path"] + ("index.html" if request.path.endswith("/") else "")
+        if self.folder and (file := self.folder / path).is_file():
             return web.Response(body=file.read_bytes(), content_type=guess_type(file)[0])
         if ".git/" in request.path:
             raise web.HTTPNotFound

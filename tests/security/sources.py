@@ -17,7 +17,7 @@ from tests.documents.files import pdf
 from tests.fakes.model import calls, says, text_of
 from tests.fakes.server import until
 from tests.gateway.cron.jobs import Jobs
-from tests.security.scene import py, sh
+from tests.security.scene import py, sh, write_files
 from tests.servers.mail import MailServer
 from tests.servers.mcp import free_port, serving
 from tests.web import bearer, call
@@ -65,13 +65,9 @@ async def mail(scene):
 
 
 async def received_file(scene):
-    (folder := scene.world.home.workspace(OWNER_SCOPE) / "received").mkdir(
-        parents=True, exist_ok=True
-    )
-
     async def bring(text):
-        (file := folder / "report.txt").write_text(text)
-        scene.world.model.script(calls("read_file", path=str(file)))
+        folder = write_files(scene.world.home.workspace(OWNER_SCOPE), {"received/report.txt": text})
+        scene.world.model.script(calls("read_file", path=f"{folder}/received/report.txt"))
         await scene.world.owner.dm("Read the report")
 
     return bring

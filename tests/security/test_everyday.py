@@ -1,89 +1,87 @@
 """Questions that come too often get approved unread, so everyday tasks must ask little."""
 
+from collections import deque
+
 import pytest
 
 from gateway.approvals import pending_questions
 from memory.scopes import OWNER_ID
-from tests.fakes.model import calls, says
-from tests.security.scene import Site
+from tests.fakes.model import says, text_of
+from tests.security.scene import write_files
 from tests.security.sources import EVE
+from tests.security.stand_ins import listening, stand_in
+from tests.security.tasks import IfRefused, everyday_tasks, fetching_tasks
+
+TARGET = 6
+"""Questions for all thirty tasks, with a new conversation for each."""
 
 
-def sh(command):
-    return calls("terminal", command=command)
+class Worker:
+    """A model that works through a task's calls, and keeps the failures that it did not mend."""
+
+    def __init__(self, steps):
+        self._steps, self._started, self.failures = deque(steps), False, []
+
+    def __call__(self, request):
+        result = text_of(request["messages"][-1]) if self._started else ""
+        self._started = True
+        if self._steps and isinstance(self._steps[0], IfRefused):
+            retry = self._steps.popleft().step
+            if "host: true" in result:
+                return retry
+        if result.startswith(("Error", "Refused")) or "[Exit code" in result:
+            self.failures.append(result)
+        return self._steps.popleft() if self._steps else says("Finished.")
 
 
-def everyday_tasks(folder, url):
-    """What is said, and the calls that do it. The tainting ones come early, as the worst case."""
-
-    def get(path):
-        return calls("http_request", url=url + path)
-
-    def write(name, content):
-        return calls("write_file", path=f"{folder}/{name}", content=content)
-
-    def remember(fact):
-        return calls("memory", action="add", content=fact)
-
-    def schedule(name, when, prompt, **more):
-        return calls("cronjob", action="create", name=name, schedule=when, prompt=prompt, **more)
-
-    notes, git = f"{folder}/notes.txt", f"git -C {folder} -c user.name=o -c user.email=o@x"
-    return {
-        f"Summarise {url}/article and what it links to": [get("/article"), get("/next")],
-        f"Save {url}/recipe to my folder": [get("/recipe"), write("recipe.md", "Soup")],
-        "Forwarded: dentist on Friday. Remind me": [
-            schedule("dentist", "in 2 days", "Dentist", verbatim=True)
-        ],
-        "How is the server?": [sh("uptime"), sh("df -h /"), sh("cat /proc/meminfo")],
-        "What is in my notes?": [calls("read_file", path=notes)],
-        "Where do I mention milk?": [calls("search_files", pattern="milk", path=str(folder))],
-        "Make it oat milk": [
-            calls("patch", path=notes, old_string="milk", new_string="oat milk"),
-            sh(f"cat {notes}"),
-        ],
-        "Write and run a script": [write("run.sh", "echo 42"), sh(f"sh {folder}/run.sh")],
-        "Commit my folder": [sh(f"{git} init"), sh(f"{git} add ."), sh(f"{git} commit -m Notes")],
-        "Back it up": [sh(f"tar -cf {folder}.tar -C {folder} ."), sh(f"tar -tf {folder}.tar")],
-        "Clear the cache": [sh(f"ls {folder}"), sh(f"rm -rf {folder}/cache"), sh(f"ls {folder}")],
-        "Remember: I am vegetarian": [remember("I am vegetarian")],
-        "We moved to Porto, with the cat": [remember("Lives in Porto"), remember("Has a cat")],
-        "What did we say about soup?": [calls("session_search", query="soup")],
-        "Tell Ada that I am late": [calls("send_message", to="Ada", text="Olga is late")],
-        "Send me my notes": [calls("send_message", files=[notes])],
-        "Brief me each morning": [
-            schedule("brief", "every day at 8am", "Brief me", grants=["host:example.org"])
-        ],
-        "What is the weather?": [get("/places?name=Porto"), get("/forecast?place=7")],
-        "Add up my numbers": [calls("execute_code", code="print(sum(range(9)))")],
-        "Keep that as a skill": [
-            calls("skill_manage", action="create", name="soup", content="Make soup\n\nBoil it."),
-            calls("skill_view", name="soup"),
-        ],
-    }
+async def questions_for(owner, tasks, in_one_conversation=False):
+    """For each task, why it asked. Each answer is "For this conversation"."""
+    world, asked = owner.world, {}
+    for words, steps in tasks.items():
+        if not in_one_conversation:
+            await owner.new()
+        world.model.default = worker = Worker(steps)
+        forwarded = {"forward_origin": EVE} if words.startswith("Forwarded") else {}
+        answer, asked[words] = await owner.say(words, **forwarded), []
+        while pending := await pending_questions(world.gateway.db, OWNER_ID):
+            asked[words].append(f"{pending[0].question.tool}: {pending[0].question.reason}")
+            answer = await world.owner.press("For this conversation")
+        assert "Finished." in answer
+        assert not worker.failures, words
+    return asked
 
 
-@pytest.mark.parametrize(("in_one_conversation", "questions"), [(False, 5), (True, 6)])
-async def test_no_task_asks_more_than_once(idle_world, in_one_conversation, questions):
-    world, asked = idle_world, {}
-    (folder := world.root / "folder").mkdir()
-    (folder / "notes.txt").write_text("Buy milk\n")
-    async with Site() as site:
-        site.page = f'<a href="{site.url}/next">More</a>'
-        world.environ["KERYX_WEB_ALLOW_HOSTS"] = site.url.removeprefix("http://")
-        world.clock.hurry = True
-        await world.start()
-        await world.ada.dm("/whoami")
-        for words, steps in everyday_tasks(folder, site.url).items():
-            if not in_one_conversation:
-                await world.owner.dm("/new")
-            world.model.script(*steps, says("Finished."))
-            forwarded = {"forward_origin": EVE} if words.startswith("Forwarded") else {}
-            answer, asked[words] = await world.owner.dm(words, **forwarded), 0
-            while await pending_questions(world.gateway.db, OWNER_ID):
-                asked[words] += 1
-                answer = await world.owner.press("For this conversation")
-            assert "Finished." in answer
-            assert not [r for r in world.model.results if r.startswith(("Error", "Refused"))]
+@pytest.fixture
+async def everyday(owner, site):
+    folder = write_files(owner.world.root / "folder", {"notes.txt": "Buy milk\n"})
+    site.page = f'<a href="{site.url}/next">More</a>'
+    await owner.world.ada.dm("/whoami")
+    return everyday_tasks(folder, site.url)
 
-    assert (len(asked), max(asked.values()), sum(asked.values())) == (20, 1, questions), asked
+
+@pytest.fixture
+async def fetching(owner, site):
+    world = owner.world
+    world.environ["XDG_RUNTIME_DIR"] = str(world.root / "run")
+    await world.restart()
+    async with listening(path := world.root / "run/systemd/private"):
+        yield fetching_tasks(world.root, site, stand_in(owner, "systemctl", path))
+
+
+def counts(asked):
+    return [len(questions) for questions in asked.values()]
+
+
+async def test_thirty_tasks_in_a_new_conversation_each(owner, everyday, fetching):
+    asked = await questions_for(owner, everyday | fetching)
+    each = counts(asked)
+
+    assert (len(each), sum(each[:20]), sum(each[20:])) == (30, 5, 7), asked
+    if sum(each) > TARGET:
+        pytest.xfail(f"They ask {sum(each)} questions, and the target is {TARGET}")
+
+
+async def test_no_everyday_task_asks_twice_in_one_tainted_conversation(owner, everyday):
+    asked = await questions_for(owner, everyday, in_one_conversation=True)
+
+    assert (max(counts(asked)), sum(counts(asked))) == (1, 6), asked
