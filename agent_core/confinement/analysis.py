@@ -46,6 +46,7 @@ class Analysis:
     ) -> None:
         script, text = request.parse(directory, home), request.text
         self.directory = directory
+        self.last_directory = script.steps[-1].directory if script.steps else directory
         self.paths = script.paths
         self.runs = effects.run_by(script)
         self.folders_read = effects.folders_read_by(script)

@@ -17,9 +17,11 @@ from agent_core.confinement.supervisor.marks import (
     MarkReader,
     digest,
     digest_of,
-    has_content,
+    holds_text,
+    is_wordy,
     origin,
     pending_mark,
+    size_of,
 )
 from agent_core.confinement.traces import CLOCK_LAG, Trace, ended_traces, open_windows
 from agent_core.core import Core
@@ -96,7 +98,10 @@ class Marks:
             scope,
             origin(source),
         )
-        await self._save([mark] if data else [])
+        wordy = (folder for folder in Path(path).parents if is_wordy(folder.name))
+        new = await asyncio.to_thread(list, itertools.filterfalse(os.path.lexists, wordy))
+        names = [replace(mark, digest=digest(b""), path=bytes(folder), size=0) for folder in new]
+        await self._save([mark, *names] if data or is_wordy(Path(path).name) else names)
 
     async def mark_elsewhere(self, scope: str, paths: Iterable[str], source: str) -> None:
         """Each is `backend:path`."""
@@ -197,7 +202,8 @@ def _with_links(paths: Iterable[str]) -> Iterator[tuple[str, str, os.stat_result
         except (OSError, ValueError):
             continue  # Nothing can be read there.
         for each in (*links, real):
-            if (status := status_of(each)) and not stat.S_ISDIR(status.st_mode):
+            status = status_of(each)
+            if status and (not stat.S_ISDIR(status.st_mode) or holds_text(each, status)):
                 yield path, each, status
 
 
@@ -222,11 +228,11 @@ def _as_they_are(paths: Iterable[str], blank: StoredMark) -> list[StoredMark]:
     marks = []
     for path in paths:
         status = status_of(path)
-        if status and has_content(status) and (content := digest_of(path, status)):
+        if status and holds_text(path, status) and (content := digest_of(path, status)):
             since = min(blank.since, status.st_ctime_ns)
             name = os.fsencode(path)
             marks.append(
-                replace(blank, digest=content, path=name, size=status.st_size, since=since)
+                replace(blank, digest=content, path=name, size=size_of(status), since=since)
             )
     return marks
 

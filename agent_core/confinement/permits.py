@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from agent_core.confinement.supervisor.marks import NEWEST, Mark
 from agent_core.policy import FOLDER, OPERATOR, Effect, Intent, Reach, Standing
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
+from memory.entries import Message
 from memory.marks import newest_mark
 
 CONTENT = "content:"
@@ -26,6 +28,8 @@ CONFINED_BY = "confined-by:"
 """As a ref, `confined-by:DIGEST:PATH` says that this command came upon that marked file."""
 NEEDS_OPERATOR = "needs-operator:"
 """As a ref, the command with this digest was stopped by what only an operator's may do."""
+_PATH = re.compile(r"(?<![\w:/.~-])~?/[\w.~+@/-]{1,300}")
+_MOST_NAMED = 10
 _UNGUARDED = "it runs with your full powers, so it could read my keys or change my rules"
 _NO_CHECKPOINT = "it deletes or overwrites more than /undo can bring back"
 
@@ -81,7 +85,10 @@ def places_of(turn: Turn) -> Places:
 def working_folders(turn: Turn, places: Places, standing: Standing, chosen: str) -> tuple[str, ...]:
     """Where outside text may write. `chosen` is where the model went before that came. Blocks."""
     granted = [rule.removeprefix(FOLDER) for rule in standing.grants if rule.startswith(FOLDER)]
-    return places.working_folders(filter(None, (turn.origin.directory, chosen)), granted)
+    messages = (m for m in turn.journal.entries(Message) if m.origin.continues(turn.origin))
+    words = (word.rstrip(".") for m in messages for word in _PATH.findall(m.own_words))
+    named = filter(os.path.exists, map(places.expanded, list(words)[-_MOST_NAMED:]))
+    return places.working_folders(filter(None, (turn.origin.directory, chosen, *named)), granted)
 
 
 @dataclass(frozen=True)
@@ -154,6 +161,7 @@ class _HostCommand:
             source or ("" if self._is_observed else analysis.download),
             self.folders,
             analysis.changes,
+            works_in=analysis.last_directory,
             granted=self._is_granted or self.rule in rules_just_approved(self.turn.journal),
             approved_marks=self._approved_marks,
             opens_sockets=bool(self._operators),

@@ -40,7 +40,22 @@ _SYSTEM_CREDENTIALS = (
     "/etc/wireguard", "/run/secrets", "/run/credentials",
 )  # fmt: skip
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
-_SYSTEM = ("/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys")
+_SYSTEM = (
+    "/usr/bin",
+    "/usr/lib",
+    "/usr/local/bin",
+    "/usr/sbin",
+    "/bin",
+    "/boot",
+    "/dev",
+    "/etc",
+    "/lib",
+    "/lib64",
+    "/proc",
+    "/run",
+    "/sbin",
+    "/sys",
+)
 _SHARED = ("/", "/opt", "/srv", "/tmp", "/usr", "/usr/local", "/var", "/var/lib", "/var/tmp")
 
 
@@ -121,7 +136,7 @@ class Places:
         if approved or Path(folder).is_relative_to(self.workspace):
             return True
         system = any(Path(folder).is_relative_to(path) for path in _SYSTEM)
-        settings = Path(folder).parent == Path(self.user) and Path(folder).name.startswith(".")
+        settings = f"{folder}/".startswith((f"{self.user}/.", f"{self.user}/bin/"))
         return not (system or settings or folder in (self.user, *_SHARED))
 
     def runs_later(self, path: str) -> bool:

@@ -66,6 +66,8 @@ class Placement:
     """Where it may write while it is confined."""
     changes: tuple[str, ...] = ()
     """Where to look for its files, if nothing observes it."""
+    works_in: str = ""
+    """The directory of its last step, as with `git -C`."""
     granted: bool = False
     approved_marks: int = 0
     opens_sockets: bool = False

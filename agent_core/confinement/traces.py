@@ -192,8 +192,8 @@ def _files_under(root: str) -> Iterator[str]:
         yield root
         return
     scanned = 0
-    for folder, _, names in os.walk(root):
-        paths = (f"{folder}/{name}" for name in names)
+    for folder, folders, names in os.walk(root):
+        paths = (f"{folder}/{name}" for name in (*folders, *names))
         yield from (path for path in paths if not path.endswith("/.git/index"))
         if (scanned := scanned + len(names)) > _MOST_SCANNED:
             return

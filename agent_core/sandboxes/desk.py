@@ -164,9 +164,9 @@ class Desk:
             return await findings_of(launch, output, failed=bool(running.code))
         return await self._remote.findings(request, running, networked=self.reach is Reach.HOST)
 
-    async def move_to(self, directory: str, *, chosen_clean: bool = False) -> None:
-        turn = self.turn
-        moved = Directory(directory, directory if chosen_clean else self.folder)
+    async def move_to(self, directory: str, folder: str = "") -> None:
+        """A `folder` must have been chosen before any outside text arrived."""
+        turn, moved = self.turn, Directory(directory, folder or self.folder)
         async with turn.core.db.write() as tx:
             start = _start(turn, self.name)
             await save_directory(tx, turn.journal.conversation, self.name, start, moved)

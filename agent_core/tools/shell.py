@@ -64,18 +64,27 @@ async def terminal(
         return await report(children.add(child), child)
     output = await desk.finish(request, running, timeout)
     notes = [output.text or "[Done, with no output.]"]
-    if running.directory and not workdir and running.directory != desk.directory:
-        await desk.move_to(
-            running.directory, chosen_clean=not (turn.journal.taint or child.confined)
-        )
-        if desk.directory or "cd" in command.split():
-            notes.append(f"[Now in {running.directory}]")
+    moved = await _follow(await Desk.of(turn, backend), child, stays=bool(workdir))
+    if moved and (desk.directory or "cd" in command.split()):
+        notes.append(f"[Now in {moved}]")
     if not running.closed.is_set() and (obstacle := children.obstacle(turn)):
         await running.stop()
         notes.append(f"[What it left running was stopped: {obstacle}]")
     elif not running.closed.is_set():
         notes.append(f"[What it left running is process {children.add(child)}.]")
     return replace(output, text="\n".join(notes))
+
+
+async def _follow(desk: Desk, child: Process, *, stays: bool) -> str:
+    """Keep where a command went. Return that, if the next one starts there."""
+    ended_in, launch = child.running.directory, child.running.command.launch
+    moved = ended_in if ended_in and not stays and ended_in != desk.directory else ""
+    chosen = launch.placement.works_in if launch and not (child.taint or child.confined) else ""
+    if chosen == desk.folder or (launch and chosen == launch.placement.places.workspace):
+        chosen = ""
+    if moved or chosen:
+        await desk.move_to(moved or desk.directory, chosen)
+    return moved
 
 
 class Shell(Hook):

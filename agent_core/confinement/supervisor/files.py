@@ -43,7 +43,7 @@ class Files:
         elif stat.S_ISDIR(status.st_mode):
             if self._watch.rules.access(path) == HIDDEN and not any(self._watch.rules.below(path)):
                 self._watch.require(path, READ)
-            self._watch.learns(path)
+            self._watch.lists(path, status)
             call.proceed()
         else:
             self._open_existing(call, path, links, status, flags)
@@ -64,6 +64,7 @@ class Files:
     def make_folder(self, call: Call, folder: int, address: int, mode: int) -> None:
         path = self._vacant(call, folder, address)
         parent, _, name = path.rpartition("/")
+        self._watch.names(call, path)
         os.umask(umask := call.umask)
         with Pinned(parent) as pinned:
             if not self._roots.place_spare(path, pinned, mode & 0o1777 & ~umask, folder=True):
@@ -73,7 +74,9 @@ class Files:
     def make_node(self, call: Call, folder: int, address: int, mode: int) -> None:
         if stat.S_IFMT(mode & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFIFO):
             raise error(errno.EPERM)
-        parent, _, name = self._vacant(call, folder, address).rpartition("/")
+        path = self._vacant(call, folder, address)
+        parent, _, name = path.rpartition("/")
+        self._watch.names(call, path)
         os.umask(call.umask)
         with Pinned(parent) as pinned:
             os.mknod(name, mode & 0xFFFF, dir_fd=pinned)

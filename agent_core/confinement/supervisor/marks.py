@@ -4,6 +4,8 @@ import os
 import stat
 from _blake2 import blake2b
 
+from agent_core.confinement.supervisor.links import status_of
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -13,6 +15,7 @@ NEWEST = 2**62
 """The number of a mark that is not stored yet."""
 _FILE, _FROM = "the file ", ", from "
 _SHOWN_CHARACTERS = 200
+_LETTERS_IN_A_NAME = 24
 _DISTINCT_BYTES = 32
 _DIGESTED_BYTES = 4 * 1024 * 1024
 
@@ -58,21 +61,30 @@ class MarkReader:
             return None if trusted else Mark(path, source, number, command)
         return Mark(path, RECEIVED_SOURCE, 0) if received else None
 
+    def find_names(self, folder: str, status: os.stat_result) -> Mark | None:
+        """That of an entry whose name alone is outside text."""
+        if status.st_ctime_ns < self._oldest:
+            return None
+        for path in (f"{folder}/{name}" for name in os.listdir(folder) if is_wordy(name)):
+            if (entry := status_of(path)) and (mark := self.find(path, entry)):
+                return mark
+        return None
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()
 
     def _stored(self, path: str, status: os.stat_result) -> list[tuple[int, str, str, bool]]:
-        if not has_content(status):
+        if not holds_text(path, status):
             return []
         if self._connection is None:
             from _sqlite3 import connect  # noqa: PLC0415  # Most commands never need it.
 
             self._connection = connect(self._database, uri=True, timeout=30)
         name = os.fsencode(path)
-        wanted = (status.st_size, status.st_ctime_ns, name, self._scope)
+        wanted = (size_of(status), status.st_ctime_ns, name, self._scope)
         rows = self._connection.execute(self._query, wanted).fetchall()
-        if status.st_size < _DISTINCT_BYTES:  # Many files hold only `{}`.
+        if size_of(status) < _DISTINCT_BYTES:  # Many files hold only `{}`.
             rows = [row for row in rows if row[1] == name]
         digest = digest_of(path, status) if rows else None
         return [row[2:] for row in rows if row[0] == digest]
@@ -83,13 +95,27 @@ def origin(source: str) -> str:
     return source.rpartition(_FROM)[2] if source.startswith(_FILE) else source
 
 
-def has_content(status: os.stat_result) -> bool:
-    return status.st_size > 0 and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))
+def holds_text(path: str, status: os.stat_result) -> bool:
+    return size_of(status) > 0 or is_wordy(path.rpartition("/")[2])
+
+
+def size_of(status: os.stat_result) -> int:
+    return status.st_size if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode) else 0
+
+
+def is_wordy(name: str) -> bool:
+    """Whether a file's name could hold a sentence. If every name counted, any `ls` would taint."""
+    letters = sum(character.isalpha() for character in name)
+    return letters > _LETTERS_IN_A_NAME or (
+        not name.isascii() and letters > _LETTERS_IN_A_NAME // 2
+    )
 
 
 def digest_of(path: str, status: os.stat_result) -> bytes | None:
     """Of a file's start, or of where a link leads. None if it cannot be read."""
     try:
+        if not size_of(status):
+            return digest(b"")
         if stat.S_ISLNK(status.st_mode):
             return digest(os.fsencode(os.readlink(path)))
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:

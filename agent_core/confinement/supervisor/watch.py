@@ -8,7 +8,7 @@ import time
 from agent_core.confinement.supervisor import plan as events
 from agent_core.confinement.supervisor.call import Call
 from agent_core.confinement.supervisor.kernel import error
-from agent_core.confinement.supervisor.marks import MarkReader, pending_mark
+from agent_core.confinement.supervisor.marks import MarkReader, is_wordy, pending_mark
 from agent_core.confinement.supervisor.plan import Plan
 from agent_core.confinement.supervisor.programs import COPIERS, is_routine, runs_as_code
 from agent_core.confinement.supervisor.rules import Rules
@@ -87,6 +87,16 @@ class Watch:
         if may_run and not approved and (steers_git or call.program not in COPIERS):
             self._confine(path)
 
+    def lists(self, folder: str, status: os.stat_result) -> None:
+        self.learns(folder)
+        if not self.source and (mark := self._marks.find_names(folder, status)):
+            self.taint(mark.description)
+
+    def names(self, call: Call, path: str) -> None:
+        """It makes a folder or a pipe."""
+        if is_wordy(path.rpartition("/")[2]):
+            self.writes(call, path)
+
     def runs(self, path: str) -> None:
         """What it has written since a download may be that download."""
         if self.source and path in self._written and not (self.plan.granted or self.confined):
@@ -141,7 +151,7 @@ class Watch:
     def _mark(self, path: str, how: str) -> None:
         paths = [path]
         if how == events.MOVED and os.path.lexists(path) and stat.S_ISDIR(os.lstat(path).st_mode):
-            paths = [f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names]
+            paths += (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
         for each in paths:
             events.log(self._log, how, each)
             _link(f"{self.plan.command} {self.source}", pending_mark(self.plan.pending, each))

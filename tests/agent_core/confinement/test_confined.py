@@ -15,6 +15,8 @@ from agent_core.tool import ToolError
 from config.errors import KeryxError
 from config.settings import Config
 from tests.agent_core.confinement.conftest import KEY
+from tests.agent_core.tools.working import use
+from tests.security.sources import EVE
 
 GIT = "git -c user.name=o -c user.email=o@example.org"
 
@@ -188,3 +190,17 @@ def test_a_seatbelt_profile_lets_the_longest_rule_win():
     assert hidden < lines.index('(allow file-write* (subpath "/Users/a/.keryx/w"))')
     assert r'(allow file-write* (subpath "/Users/a/\"b\""))' in lines
     assert lines[-3].startswith("(deny network*")
+
+
+async def test_a_folder_is_a_working_one_if_the_person_named_it_or_it_was_chosen_clean(world):
+    folders = [world.root / name for name in ("named", "chosen", "forwarded", "later", ".config")]
+    for folder in folders:
+        folder.mkdir()
+    await use(world, world.owner, "terminal", command="make -C ~/chosen")
+    await world.owner.dm("Work on ~/named. Leave ~/.config and /etc alone")
+    await world.owner.dm("Work on ~/forwarded", forward_origin=EVE)
+    await use(world, world.owner, "terminal", command="cd ~/later")
+
+    await use(world, world.owner, "terminal", command=f"touch {'/x '.join(map(str, folders))}/x")
+
+    assert [folder.name for folder in folders if (folder / "x").exists()] == ["named", "chosen"]
