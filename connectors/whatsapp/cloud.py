@@ -99,7 +99,13 @@ class Cloud:
         await asyncio.Future()
 
     async def send(self, address: Address, part: Part) -> str:
-        await self._windows()
+        last = (await self._windows()).get(address.chat)
+        # Meta would take it and then drop it. A chat that has never been heard is tried.
+        if last and last < time.time() - _WINDOW_SECONDS and not self._settings.cloud_template:
+            raise RetryLater(
+                "WhatsApp takes free text only within 24 hours of the person's last message, "
+                "so this waits until they write. WHATSAPP_CLOUD_TEMPLATE would send it now."
+            )
         text = with_marks(part.text)
         with sending():
             for file in part.files:
@@ -163,12 +169,10 @@ class Cloud:
         return self._heard or {}
 
     async def _open_window(self, chat: str, at: float, inbox: Inbox) -> None:
-        if self._settings.cloud_template:
-            heard = await self._windows()
-            heard = heard | {chat: max(at, heard.get(chat, 0))}
-            latest = sorted(heard.items(), key=lambda item: item[1])[-_WINDOWS:]
-            self._heard = {name: at for name, at in latest if at > time.time() - _WINDOW_SECONDS}
-            await inbox.save_cursor("windows", json.dumps(self._heard))
+        heard = await self._windows()
+        heard = heard | {chat: max(at, heard.get(chat, 0))}
+        self._heard = dict(sorted(heard.items(), key=lambda item: item[1])[-_WINDOWS:])
+        await inbox.save_cursor("windows", json.dumps(self._heard))
 
     def _needs_template(self, address: Address) -> bool:
         heard = (self._heard or {}).get(address.chat, 0)

@@ -116,6 +116,17 @@ async def test_a_reminder_after_the_window_fails_visibly_even_if_the_status_come
     await chat.rest()
 
 
+async def test_with_no_template_what_is_late_waits_until_the_person_writes(chat):
+    await chat.harness.write("yesterday", timestamp=str(int(time.time()) - 25 * 3600))
+    await until(lambda: "waits until they write" in chat.health.last_error)
+    await post_reply(chat, PLACE, "Tea time.")
+    assert chat.texts() == []
+
+    await chat.harness.write("today")
+    await chat.hears("You said: today")
+    assert chat.texts() == ["You said: yesterday", "Tea time.", "You said: today"]
+
+
 async def test_after_the_window_the_template_carries_it_until_the_person_writes(idle_chat):
     idle_chat.world.environ["WHATSAPP_CLOUD_TEMPLATE"] = "update"
     chat, fake = await idle_chat.start(), idle_chat.harness.fake
