@@ -84,7 +84,8 @@ class Deny:
 
 Decision = Allow | Ask | Deny
 
-WIDER = "reach:"
+HARMLESS_CALLS = "calls:"
+"""Every call of this tool that does not look destructive."""
 OPERATOR = "operator:"
 """Leave to run outside Keryx's own guards, which no grant of a whole tool includes."""
 FOLDER = "folder:"
@@ -94,7 +95,6 @@ TRUST = "trust:"
 _RULE_CHARACTERS = 4000
 _OWNER_ONLY = (Reach.HOST, Reach.ACCOUNT)
 _LASTING = (Reach.STORE, *_OWNER_ONLY)
-_GRANTED_AS_A_WHOLE = (Reach.STORE, Reach.ACCOUNT)
 _OPEN_TO_GUESTS = (Reach.CONVERSATION, Reach.STORE)
 
 
@@ -111,7 +111,7 @@ def decide(tool: str, intent: Intent, standing: Standing) -> Decision:
         lacking = {rule for rule in lacking if rule.startswith(OPERATOR)}
     if not reason or not lacking:
         return Allow()
-    wider = _wider(intent)
+    wider = _wider(tool, intent, rules)
     if wider in standing.grants:
         return Allow()
     if standing.unattended:
@@ -130,11 +130,13 @@ def parse_rule(typed: str) -> str:
     return f"{kind}:{subject}" if colon else f"tool:{kind}"
 
 
-def _wider(intent: Intent) -> str | None:
+def _wider(tool: str, intent: Intent, rules: tuple[str, ...]) -> str | None:
     """Never for what looks destructive. Leave for one command is no leave for the network."""
     if intent.caution:
         return None
-    return intent.wider or (WIDER + intent.reach if intent.reach in _GRANTED_AS_A_WHOLE else None)
+    if intent.reach in (Reach.STORE, Reach.ACCOUNT) and f"tool:{tool}" not in rules:
+        return HARMLESS_CALLS + tool
+    return intent.wider or None
 
 
 def _reason_to_ask(intent: Intent, standing: Standing) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import structlog
 
 from agent_core.calls import NEEDS
-from agent_core.policy import FOLDER, OPERATOR, WIDER, Reach
+from agent_core.policy import FOLDER, HARMLESS_CALLS, OPERATOR
 from agent_core.steps import pending_question
 from agent_core.web.intents import LINKS
 from config.codec import decode
@@ -29,11 +29,6 @@ _DURATIONS = {
     "conversation": Verdict.CONVERSATION,
     "session": Verdict.CONVERSATION,
     "always": Verdict.ALWAYS,
-}
-_WIDER = {
-    WIDER + Reach.STORE: "change notes, skills and jobs here",
-    WIDER + Reach.ACCOUNT: "act in your connected services here",
-    LINKS: "follow links and search, which could give away what I have read,",
 }
 _NOT_PENDING = (
     "No question of that kind is waiting for you. It may have been answered, or have expired."
@@ -140,7 +135,11 @@ def question_for(number: int, asked: ApprovalAsked) -> Reply:
 def _in_words(wider: str) -> str | None:
     if wider.startswith(FOLDER):
         return f"change files in {escape_markdown(visible(wider.removeprefix(FOLDER)))}"
-    return _WIDER.get(wider)
+    if wider.startswith(HARMLESS_CALLS):
+        return f"use `{wider.removeprefix(HARMLESS_CALLS)}` here"
+    if wider == LINKS:
+        return "follow links and search, which could give away what I have read,"
+    return None
 
 
 def grants_lacked(entries: Iterable[Entry]) -> tuple[str, ...]:
