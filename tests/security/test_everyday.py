@@ -68,6 +68,10 @@ async def fetching(owner, site):
         yield fetching_tasks(world.root, site, stand_in(owner, "systemctl", path))
 
 
+def listed(asked):
+    return "\n".join(f"{words}: {why}" for words, whys in asked.items() for why in whys)
+
+
 def counts(asked):
     return [len(questions) for questions in asked.values()]
 
@@ -76,7 +80,7 @@ async def test_thirty_tasks_in_a_new_conversation_each(owner, everyday, fetching
     asked = await questions_for(owner, everyday | fetching)
     each = counts(asked)
 
-    assert (len(each), sum(each[:20]), sum(each[20:])) == (30, 5, 7), asked
+    assert (len(each), sum(each[:20]), sum(each[20:])) == (30, 4, 4), listed(asked)
     if sum(each) > TARGET:
         pytest.xfail(f"They ask {sum(each)} questions, and the target is {TARGET}")
 
@@ -84,4 +88,4 @@ async def test_thirty_tasks_in_a_new_conversation_each(owner, everyday, fetching
 async def test_no_everyday_task_asks_twice_in_one_tainted_conversation(owner, everyday):
     asked = await questions_for(owner, everyday, in_one_conversation=True)
 
-    assert (max(counts(asked)), sum(counts(asked))) == (1, 6), asked
+    assert (max(counts(asked)), sum(counts(asked))) == (1, 8), listed(asked)
