@@ -1,40 +1,98 @@
-"""Takes what is to be forgotten out of a scope's checkpoints."""
+"""Takes what is to be forgotten out of a scope's checkpoints.
 
+A copy may be all that is left of a file, so it stays if a search shows that it lacks the words.
+"""
+
+import asyncio
 import codecs
-import functools
+import contextlib
+import itertools
 import math
 import mimetypes
 import time
+import zlib
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Set
+from functools import partial
+from pathlib import PurePath
+from typing import Any
 
+from agent_core.checkpoints.bounds import LARGEST_FILE
+from agent_core.checkpoints.disk import CHUNK_BYTES
 from agent_core.checkpoints.recorder import Recorder
 from agent_core.checkpoints.states import State, lineage
 from agent_core.checkpoints.store import UNSURE, Store
+from agent_core.child import Children
+from agent_core.documents.reading import parse_document
+from config.errors import KeryxError
 from config.files import encoding_of
 from memory.forgetting import Forgetting
 
 _SECONDS = 10  # Messages wait meanwhile, so what is left unsearched by then goes too.
 _OVERLAP = 10_000
-_WORDLESS = ("image/", "audio/", "video/", "font/")
-_PACKED = (b"PK", b"%PDF", b"\x1f\x8b", b"\xd0\xcf", b"(\xb5/\xfd", b"BZh", b"\xfd7zXZ", b"7z\xbc")
+_MEDIA = ("image/", "audio/", "video/", "font/")
+_DOCUMENTS = (".pdf", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub", ".xls")
+_PACKED = (
+    b"PK\x03\x04", b"%PDF", b"\x1f\x8b", b"\xd0\xcf", b"(\xb5/\xfd", b"BZh", b"\xfd7zXZ",
+    b"7z\xbc", b"PACK\0",
+)  # fmt: skip
 """How the documents and archives start whose words a search of their bytes would not find."""
 
+Use = Callable[[Callable[[Recorder], Any]], Awaitable[Any]]
+"""Does some work on the scope's store, in a thread."""
 
-def forget_copies(recorder: Recorder, forgetting: Forgetting) -> None:
+
+async def forget_copies(use: Use, children: Children, forgetting: Forgetting) -> None:
+    spared = set()
+    copies: dict[bytes, str] = await use(_copies)
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_SECONDS):
+            for content, path in copies.items():
+                if path.lower().endswith(_DOCUMENTS) and await _document_lacks_it(
+                    use, children, content, path, forgetting
+                ):
+                    spared.add(content)
+    await use(partial(_drop, forgetting=forgetting, spared=spared))
+
+
+def _copies(recorder: Recorder) -> dict[bytes, str]:
+    """Those that an undo may need, each with a path. The smallest first: people write those."""
+    store = recorder.store
+    changes = store.changes([checkpoint.number for checkpoint in store.checkpoints()]).values()
+    states = [(state, c.path) for c in changes for state in (c.before, c.after)]
+    watched = filter(recorder.watched, store.files_seen_before(math.inf))
+    states += [(store.last_seen(path), path) for path in watched]
+    files = sorted((s.size, s.content, path) for s, path in states if s and s.is_file and s.content)
+    return {content: path for _, content, path in files}
+
+
+async def _document_lacks_it(
+    use: Use, children: Children, content: bytes, path: str, forgetting: Forgetting
+) -> bool:
+    try:
+        data: bytes = await use(lambda recorder: b"".join(recorder.store.read(content)))
+        document = await parse_document(children, PurePath(path).name, data)
+    except (KeryxError, OSError):
+        return False
+    return document is not None and not await asyncio.to_thread(
+        lambda: forgetting.matches(document.text) or _holds([data], "utf-8", forgetting)
+    )
+
+
+def _drop(recorder: Recorder, forgetting: Forgetting, spared: Set[bytes]) -> None:
     store, deadline = recorder.store, time.monotonic() + _SECONDS
+    doomed = {
+        content
+        for content, path in _copies(recorder).items()
+        if content not in spared and _may_hold(store, content, path, forgetting, deadline)
+    }
 
-    @functools.cache
-    def holds_it(content: bytes) -> bool:
-        return time.monotonic() > deadline or _may_hold(store, content, forgetting)
-
-    def cleaned(path: str, state: State | None) -> State | None:
+    def cleaned(state: State | None) -> State | None:
         if state is None or not state.content:
             return state
         if state.is_link:
             found = forgetting.matches(state.content.decode(errors="replace"))
         else:
-            kind = mimetypes.guess_type(path)[0] or ""
-            wordless = kind.startswith(_WORDLESS) and not kind.endswith("xml")
-            found = not wordless and ("/.git/objects/" in path or holds_it(state.content))
+            found = state.content in doomed
         return state._replace(content=None) if found else state
 
     numbers = [checkpoint.number for checkpoint in store.checkpoints()]
@@ -46,26 +104,60 @@ def forget_copies(recorder: Recorder, forgetting: Forgetting) -> None:
                 folder = next(p for p in lineage(path) if p == "/" or not forgetting.matches(p))
                 store.add_missed(number, {folder: "a file's name there was forgotten"})
             else:
-                store.set_states(row, cleaned(path, change.before), cleaned(path, change.after))
+                store.set_states(row, cleaned(change.before), cleaned(change.after))
     store.drop_missed(filter(forgetting.matches, store.missed(numbers)))
     # The copies of unchanged files are taken again when they are next needed.
     for path in store.files_seen_before(math.inf):
-        state = cleaned(path, store.last_seen(path)) if recorder.watched(path) else None
+        state = cleaned(store.last_seen(path)) if recorder.watched(path) else None
         store.see(path, state, UNSURE, recorder.now)
     store.sweep()
 
 
-def _may_hold(store: Store, content: bytes, forgetting: Forgetting) -> bool:
-    decoder, tail = None, ""
-    try:
-        for chunk in store.read(content):
-            if decoder is None:
-                if chunk.startswith(_PACKED):
-                    return True
-                decoder = codecs.getincrementaldecoder(encoding_of(chunk))(errors="replace")
-            if forgetting.matches(text := tail + decoder.decode(chunk)):
-                return True
-            tail = text[-_OVERLAP:]
-    except OSError:
+def _may_hold(
+    store: Store, content: bytes, path: str, forgetting: Forgetting, deadline: float
+) -> bool:
+    is_media = (mimetypes.guess_type(path)[0] or "").startswith(_MEDIA)
+    if not is_media and time.monotonic() > deadline:
         return True
+    try:
+        first = next(store.read(content))
+        encoding = encoding_of(first)
+        # The name alone would also pass a playlist, a drawing or, on some systems, TypeScript.
+        if is_media and b"\0" in first and not encoding.startswith(("utf-16", "utf-32")):
+            return False
+        if first.startswith(_PACKED) or time.monotonic() > deadline:
+            return True
+        if ".git/objects/" in path and len(PurePath(path).parent.name) == 2:
+            return _object_may_hold(store.read(content), forgetting)
+        return _holds(store.read(content), encoding, forgetting)
+    except (OSError, zlib.error):
+        return True
+
+
+def _object_may_hold(chunks: Iterable[bytes], forgetting: Forgetting) -> bool:
+    """Git stores a file, deflated, behind a header that ends with a zero."""
+    inflated = _inflated(chunks)
+    first = next(inflated, b"").partition(b"\0")[2]
+    return first.startswith(_PACKED) or _holds(
+        itertools.chain([first], inflated), encoding_of(first), forgetting
+    )
+
+
+def _inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    inflater, left = zlib.decompressobj(), LARGEST_FILE
+    for chunk in chunks:
+        piece = inflater.decompress(chunk, CHUNK_BYTES)
+        while piece:
+            if (left := left - len(piece)) < 0:
+                raise zlib.error("It is too large to search")
+            yield piece
+            piece = inflater.decompress(inflater.unconsumed_tail, CHUNK_BYTES)
+
+
+def _holds(chunks: Iterable[bytes], encoding: str, forgetting: Forgetting) -> bool:
+    decoder, tail = codecs.getincrementaldecoder(encoding)(errors="replace"), ""
+    for chunk in chunks:
+        if forgetting.matches(text := tail + decoder.decode(chunk)):
+            return True
+        tail = text[-_OVERLAP:]
     return False

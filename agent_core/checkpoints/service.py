@@ -9,6 +9,7 @@ import secrets
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -23,6 +24,7 @@ from agent_core.checkpoints.settings import CheckpointSettings
 from agent_core.checkpoints.states import Author, Change, Checkpoint, Extent, within
 from agent_core.checkpoints.store import Store, StoreError, erase_store
 from agent_core.checkpoints.survey import Recent, Survey
+from agent_core.child import children_of
 from agent_core.core import Core
 from agent_core.turn import Turn
 from config.errors import KeryxError
@@ -57,6 +59,7 @@ class Watching:
 class Checkpoints:
     def __init__(self, core: Core) -> None:
         self._config, self._clock = core.config, core.clock
+        self._children = children_of(core)
         self._settings = core.config.read(CheckpointSettings)
         self._folder = core.config.home.root / FOLDER
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -223,7 +226,7 @@ class Checkpoints:
                 await self.end(watching)
             await asyncio.shield(self._in_order(scope, lambda: erase_store(self._path(scope))))
         else:
-            await self._with(scope, lambda recorder: _forget_copies(recorder, forgetting))
+            await _forget_copies(partial(self._with, scope), self._children, forgetting)
 
     async def aclose(self) -> None:
         for watching in list(self._open):

@@ -66,7 +66,12 @@ def preview(erasure: Erasure) -> list[str]:
     lines += [f"The received file {name}" for name in received[:_SHOWN]]
     if len(received) > _SHOWN:
         lines.append(f"{len(received) - _SHOWN:,} more received files")
-    return [*lines, "Every copy in prompts, summaries, queues, skills, jobs, indexes and backups"]
+    return [
+        *lines,
+        "Every copy in prompts, summaries, queues, skills, jobs, indexes, checkpoints and backups",
+        "What checkpoints hold that I cannot search, such as archives and git's packs: if a turn "
+        "deleted one by mistake, /undo that first",
+    ]
 
 
 def outcome(erasure: Erasure) -> str:

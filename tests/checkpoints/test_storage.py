@@ -13,6 +13,7 @@ import zstandard
 from agent_core.checkpoints import bounds, survey
 from gateway.membership.erasing import erase_person
 from tests.checkpoints.trees import checkpoints, sh, tree, turn
+from tests.documents import files
 from tests.fakes.model import calls, says
 
 
@@ -216,6 +217,39 @@ async def test_forgetting_reaches_copies_and_names_and_spares_the_rest(world, pr
     reply = await world.owner.dm("/undo c1")
     assert sorted(tree(project)) == ["f", "g"]
     assert "letter.docx" in reply.partition("forgotten")[2]
+
+
+async def test_forgetting_spares_documents_and_history_that_lack_the_words(
+    world, repository, quick_children
+):
+    (repository / "thesis.docx").write_bytes(files.word(files.paragraph("On turnips")))
+    (repository / "thesis.pdf").write_bytes(files.pdf("On turnips"))
+    (repository / "photo.png").write_bytes(b"\x89PNG\0\0")
+    before = tree(repository)
+    (repository / "diary.docx").write_bytes(files.word(files.paragraph("On kohlrabi")))
+    (repository / "songs.m3u").write_text("The Kohlrabi Song.mp3")
+    await turn(world, f"rm -rf {repository}")
+
+    assert "archives" in await world.owner.dm("/forget kohlrabi")
+    await world.owner.press("Forget")
+
+    assert b"kohlrabi" not in stored(world).lower()
+    await world.owner.dm("/undo c1")
+    assert tree(repository) == before
+    sh(repository, "git fsck --full")
+
+
+async def test_forgetting_reaches_a_loose_git_object(world, repository):
+    sh(repository, "(seq 400000; echo kohlrabi) | git hash-object -w --stdin >../name")
+    name = (repository.parent / "name").read_text().strip()
+    await turn(world, f"rm -rf {repository}")
+
+    await world.owner.dm("/forget kohlrabi")
+    await world.owner.press("Forget")
+
+    await world.owner.dm("/undo c1")
+    assert not (repository / ".git/objects" / name[:2] / name[2:]).exists()
+    sh(repository, "git fsck --full")
 
 
 async def test_erasing_a_person_erases_their_checkpoints(world):
