@@ -12,7 +12,8 @@ from typing import NamedTuple
 _PASSWORD = """password passwords passwd pwd pw pass passphrase passcode psk
     passwort kennwort mot_de_passe mdp contraseña contrasena clave senha palavra_passe
     wachtwoord lösenord* adgangskode* passord* salasana* hasło hasła hasłem heslo* jelsz* parola*
-    şifre* sifre* парол* κωδικ* mật_khẩu kata_sandi nenosiri encrypted_with"""
+    şifre* sifre* парол* κωδικ* mật_khẩu kata_sandi nenosiri encrypted_with
+    wpa_key wpa2_key wpa3_key wifi_key wi_fi_key wlan_schlüssel netzwerkschlüssel"""
 _KEY = "secret token api_key apikey secret_key access_key"
 _VAGUE = ("pass", "pwd", "clave", "parola")
 """These have other meanings, so a plain word after one is no password."""
@@ -37,6 +38,12 @@ _NO_VALUE = """none null nil true false yes str string bytes text int bool any s
     falsch richtig abgelaufen sicher geheim ungültig erforderlich weg faux expiré obligatoire
     incorrecta correcta segura obligatoria incorreta errada scaduta sbagliata verlopen onjuist
     неверный устарел"""
+# A run of words with one of these is a remark about a password, and not a passphrase.
+_GRAMMAR = """a an the in on at to of for from by with without as and or but if so than not no is
+    are was be been has have had it its i we you he she they my our his her their too very more
+    less only also still now never always often every each any some all when once after before
+    until see ask use must should can will somewhere elsewhere"""
+_TICKETS = r"(?i)\b(?:boarding|bus|rail|train|ski|season|day|gym|museum|parking|travel) $"
 _USER = r"\b(?:user|username|login|benutzer\w*|utilisateur|usu[aá]rio|логин):? \S+ $"
 _CHANGED = r"\b(?:(?:re)?set|changed?|updated?|hasło)\b"
 _REACH = 90
@@ -45,6 +52,12 @@ _TOKEN = re.compile(
     r"""[^\s<>"'`“”„‘’«»「」，。、：；（）\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]+"""
 )
 _SENTENCE_END = re.compile(r"[.!;](?:\s|$)|[。！；]|(?<![?？:：\s])[ \t]*\n")
+_WORDS_TO_THE_END = re.compile(
+    r"[A-Za-z]{1,20}(?: [A-Za-z0-9]{1,20}){2,9}(?=\.?[ \t\r]*(?:\n|$)|\. )"
+)
+_DESCRIBES = re.compile(r"[a-z]+(?:ed|ing|ble|ive|ous|ful|al|é)")
+_RULE = re.compile(r"\n[ |:]{0,9}--")
+_LONGEST_HEADING = 500
 _QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "„": "“", "‘": "’", "«": "»", "「": "」"}
 _SOMETHING_ELSE = r"""(?x)
       [$%]\(?\{?[A-Za-z_]+[}%)]?s? | \$\(.* | .*(?:\{\{|\$\{).* | [<\[{].* | .*[}\\].*
@@ -56,7 +69,7 @@ _SOMETHING_ELSE = r"""(?x)
     | (?:\w+@)?v?\d+(?:\.\d+)+\S* | \d{4}-\d\d-\d\d\S* | \d+(?:[:/-]\d+)+ | \d+-[a-z]+  # Figures
     | \d+(?i:[kmg]?(?:hz|b|bps|bit)|st|nd|rd|th|days?|chars?|min|px)
     | (?i:(?:sha|aes|rsa|md|utf|base|wpa|oauth|argon|pbkdf|ed|hs|rs|tls|ipv|x|fido|rfc|iso|win
-        |python|gpio|cve)-?\d+(?:id|[.-][a-z0-9]+)*|1password)
+        |python|gpio|cve)-?\d+(?:id|[.-][a-z0-9]+)*|1password|fritz!box)
 """
 _IN_COMMANDS = r"""(?x)
       (?:\bsshpass\ +-p\ * | \b(?:mysql|mariadb)\w*\b[^\n|;]{0,200}?\ -p
@@ -76,6 +89,7 @@ class _Patterns(NamedTuple):
     something_else: re.Pattern[str]
     in_commands: re.Pattern[str]
     no_value: frozenset[str]
+    grammar: frozenset[str]
 
 
 def find_passwords(text: str) -> list[tuple[int, int]]:
@@ -83,6 +97,7 @@ def find_passwords(text: str) -> list[tuple[int, int]]:
     spans = [m.span(1) for m in _patterns().in_commands.finditer(text) if _could_be(m[1])]
     for label in _patterns().label.finditer(text):
         spans += _beside(text, label)
+    spans += _in_columns(text)
     merged: list[tuple[int, int]] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:
@@ -119,18 +134,76 @@ def _beside(text: str, label: re.Match[str]) -> Iterator[tuple[int, int]]:
     if kind == "pin":
         yield from [span for word, span in after[:7] if _is_a_pin(word, text[start : span[0]])][:1]
         return
+    if label[0].lower() == "pass" and re.search(_TICKETS, text[max(0, start - 20) : label.start()]):
+        return
     vague = kind == "key" or label[0].lower() in _VAGUE
     found = [span for word, span in after[:12] if _looks_random(word)]
     if kind == "login":
         yield from _paired(text, label, found)
         if pair := re.search(r"(?:: | is )\S+ / (\w{6,})[.\s]*$", text[start:end]):
             yield start + pair.start(1), start + pair.end(1)
-    elif stated := _stated(text, start, vague=vague):
+    elif stated := _passphrase(text, label) or _stated(text, start, vague=vague):
         yield stated
     elif vague:
         yield from [span for span in found if text[start : span[0]] == " "]
     else:
         yield from found or _before(text, label.start()) or _after_a_user(text, label, after)
+
+
+def _passphrase(text: str, label: re.Match[str]) -> tuple[int, int] | None:
+    """Three or more plain words that end the sentence. Only English grammar is known."""
+    if label[0].lower() not in ("password", "passphrase"):
+        return None
+    link = _patterns().link.match(text, label.end())
+    run = _WORDS_TO_THE_END.match(text, link.end()) if link else None
+    if not run or _DESCRIBES.fullmatch((words := run[0].lower().split())[0]):
+        return None
+    patterns = _patterns()
+    remarks = sum(word in patterns.no_value for word in words)
+    return run.span() if patterns.grammar.isdisjoint(words) and remarks * 3 < len(words) else None
+
+
+def _in_columns(text: str) -> Iterator[tuple[int, int]]:
+    """Under a heading such as `Password`, in a Markdown table or in separated values."""
+    column: tuple[str, int, int] | None = None
+    for line in re.finditer(r"(?m)^.*$", text):
+        cells = _cells(line, column[0]) if column else []
+        if column and len(cells) >= column[2]:
+            value, span = cells[column[1]]
+            if _could_be(value) and not re.fullmatch(r"[-: ]+|(?:\w+ )+\w+", value):
+                yield span
+        else:
+            column = _password_column(line)
+
+
+def _password_column(line: re.Match[str]) -> tuple[str, int, int] | None:
+    """The separator, the column's place, and how many there are."""
+    if len(line[0]) > _LONGEST_HEADING or not _patterns().label.search(line[0]):
+        return None
+    for separator in "|\t;,":
+        names = [name for name, _ in _cells(line, separator)]
+        if separator == "|":
+            heads = _RULE.match(line.string, line.end()) is not None
+        else:  # Prose and code have spaces beside their commas.
+            heads = not re.search(rf"^\s|{separator} ", line[0]) and all(
+                re.fullmatch(r"\ufeff?[\w./#-]*(?: [\w./#-]+)?", name) for name in names
+            )
+        if not heads or sum(map(bool, names)) < 2:
+            continue
+        for place, name in enumerate(names):
+            label = _patterns().label.fullmatch(re.split(r"[ _]", name)[-1])
+            if label and label.lastgroup == "password" and name.lower() not in _VAGUE:
+                return separator, place, len(names)
+    return None
+
+
+def _cells(line: re.Match[str], separator: str) -> list[tuple[str, tuple[int, int]]]:
+    cells = []
+    for cell in re.finditer(rf'(?:^|[{separator}])( *"[^"]*"|[^{separator}]*)', f" {line[0]}"):
+        value = cell[1].strip().strip('"`').removeprefix("**").removesuffix("**")
+        at = line.start() + cell.start(1) - 1 + cell[1].find(value)
+        cells.append((value, (at, at + len(value))))
+    return cells
 
 
 def _after_a_user(
@@ -170,8 +243,10 @@ def _stated(text: str, start: int, *, vague: bool) -> tuple[int, int] | None:
     changed = re.search(_CHANGED, text[max(0, start - _REACH) : start], re.IGNORECASE)
     if link[0].endswith(" to ") and not changed:  # As in `send the password to Maria`.
         return None
-    last = re.match(r"[ \t]*(?:[\n.,;!)。，]|$|for now|です|입니다)", text[span[1] : span[1] + 9])
-    describes = not assigned and re.fullmatch(r"[a-z]+(?:ed|ing|ble|ive|ous|ful|al|é)", word)
+    last = re.match(
+        r"[ \t]*(?:[\n.,;!)。，]|</|$|for now|です|입니다)", text[span[1] : span[1] + 9]
+    )
+    describes = not assigned and _DESCRIBES.fullmatch(word)
     plain = word.isalpha() or word.count("-") == 1 or (word.isdigit() and len(word) < 6)
     return span if (last or not plain) and not describes else None
 
@@ -248,4 +323,5 @@ def _patterns() -> _Patterns:
         re.compile(_SOMETHING_ELSE),
         re.compile(_IN_COMMANDS),
         frozenset(_NO_VALUE.split()),
+        frozenset(_GRAMMAR.split()),
     )
