@@ -11,6 +11,9 @@ from memory.database import Transaction
 FORGOTTEN = "[forgotten]"
 _REACH = 300
 """How far a sentence is taken to run on either side of a match."""
+_RARE_BYTES = 6
+_BESIDE = 12
+_LEGIBLE = re.compile(rf"[\t\n -~]{{{_BESIDE}}}")
 _SENTENCE_END = re.compile(r"[.!?](?=\s|$)|[\n。！？]")
 _PROSE = frozenset(
     ("text", "quoted", "reasoning", "system", "preview", "detail", "label", "markdown", "plan")
@@ -47,6 +50,12 @@ class Forgetting:
 
     def matches(self, text: str) -> bool:
         return self._pattern.search(text) is not None
+
+    def matches_file(self, text: str) -> bool:
+        """The bytes of a photo spell most short words by chance, so there one needs other text."""
+        if "\0" not in text:
+            return self.matches(text)
+        return any(not _may_be_chance(found) for found in self._pattern.finditer(text))
 
     def matches_whole(self, text: str) -> bool:
         return self._pattern.fullmatch(text) is not None
@@ -132,6 +141,16 @@ class Forgetting:
         if isinstance(value, str):
             return self.redact(value)
         return FORGOTTEN if self.matches(str(value)) else value
+
+
+def _may_be_chance(found: re.Match[str]) -> bool:
+    word, text = found[0], found.string
+    # Latin letters may have been one byte each, and others were UTF-8.
+    if (len(word) if max(word) <= "ÿ" else len(word.encode(errors="replace"))) >= _RARE_BYTES:
+        return False
+    before = text[max(0, found.start() - _BESIDE) : found.start()]
+    after = text[found.end() : found.end() + _BESIDE]
+    return not any(map(_LEGIBLE.fullmatch, (before, after)))
 
 
 def _phrase(text: str, whole: bool) -> str:

@@ -22,9 +22,9 @@ from agent_core.checkpoints.recorder import Recorder
 from agent_core.checkpoints.states import State, lineage
 from agent_core.checkpoints.store import UNSURE, Store
 from agent_core.child import Children
-from agent_core.documents.reading import parse_document
 from config.errors import KeryxError
 from config.files import encoding_of
+from config.plugins import lazy
 from memory.forgetting import Forgetting
 
 _SECONDS = 10  # Messages wait meanwhile, so what is left unsearched by then goes too.
@@ -36,6 +36,8 @@ _PACKED = (
     b"7z\xbc", b"PACK\0",
 )  # fmt: skip
 """How the documents and archives start whose words a search of their bytes would not find."""
+
+_parse_document = lazy("agent_core.documents.reading:parse_document")
 
 Use = Callable[[Callable[[Recorder], Any]], Awaitable[Any]]
 """Does some work on the scope's store, in a thread."""
@@ -70,7 +72,7 @@ async def _document_lacks_it(
 ) -> bool:
     try:
         data: bytes = await use(lambda recorder: b"".join(recorder.store.read(content)))
-        document = await parse_document(children, PurePath(path).name, data)
+        document = await _parse_document(children, PurePath(path).name, data)
     except (KeryxError, OSError):
         return False
     return document is not None and not await asyncio.to_thread(
@@ -82,7 +84,7 @@ def _drop(recorder: Recorder, forgetting: Forgetting, spared: Set[bytes]) -> Non
     store, deadline = recorder.store, time.monotonic() + _SECONDS
     doomed = {
         content
-        for content, path in _copies(recorder).items()
+        for content, path in sorted(_copies(recorder).items(), key=lambda copy: _is_media(copy[1]))
         if content not in spared and _may_hold(store, content, path, forgetting, deadline)
     }
 
@@ -116,22 +118,25 @@ def _drop(recorder: Recorder, forgetting: Forgetting, spared: Set[bytes]) -> Non
 def _may_hold(
     store: Store, content: bytes, path: str, forgetting: Forgetting, deadline: float
 ) -> bool:
-    is_media = (mimetypes.guess_type(path)[0] or "").startswith(_MEDIA)
-    if not is_media and time.monotonic() > deadline:
+    late = time.monotonic() > deadline
+    if late and not _is_media(path):
         return True
     try:
         first = next(store.read(content))
         encoding = encoding_of(first)
-        # The name alone would also pass a playlist, a drawing or, on some systems, TypeScript.
-        if is_media and b"\0" in first and not encoding.startswith(("utf-16", "utf-32")):
-            return False
-        if first.startswith(_PACKED) or time.monotonic() > deadline:
+        if late:  # The name alone would also pass a playlist or, on some systems, TypeScript.
+            return b"\0" not in first or encoding.startswith(("utf-16", "utf-32"))
+        if first.startswith(_PACKED):
             return True
         if ".git/objects/" in path and len(PurePath(path).parent.name) == 2:
             return _object_may_hold(store.read(content), forgetting)
         return _holds(store.read(content), encoding, forgetting)
     except (OSError, zlib.error):
         return True
+
+
+def _is_media(path: str) -> bool:
+    return (mimetypes.guess_type(path)[0] or "").startswith(_MEDIA)
 
 
 def _object_may_hold(chunks: Iterable[bytes], forgetting: Forgetting) -> bool:
@@ -157,7 +162,7 @@ def _inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _holds(chunks: Iterable[bytes], encoding: str, forgetting: Forgetting) -> bool:
     decoder, tail = codecs.getincrementaldecoder(encoding)(errors="replace"), ""
     for chunk in chunks:
-        if forgetting.matches(text := tail + decoder.decode(chunk)):
+        if forgetting.matches_file(text := tail + decoder.decode(chunk)):
             return True
         tail = text[-_OVERLAP:]
     return False

@@ -57,7 +57,7 @@ def left_in_workspace(core: Core, forgetting: Forgetting) -> list[Path]:
 
 def readings_of(path: Path) -> set[str]:
     data = _start_of(path)
-    return {decode_text(data), data.decode(errors="ignore")}
+    return {decode_text(data), data.decode(errors="replace")}
 
 
 async def _holds_when_parsed(core: Core, forgetting: Forgetting, path: Path) -> bool:
@@ -82,5 +82,5 @@ def _holding(core: Core, forgetting: Forgetting, paths: Iterable[Path]) -> Itera
         with contextlib.suppress(FileNotFoundError, PermissionError):
             found = path.lstat()
             ours = stat.S_ISREG(found.st_mode) and (found.st_dev, found.st_ino) not in protected
-            if ours and any(map(forgetting.matches, readings_of(path))):
+            if ours and any(map(forgetting.matches_file, readings_of(path))):
                 yield path

@@ -228,6 +228,7 @@ async def test_forgetting_spares_documents_and_history_that_lack_the_words(
     before = tree(repository)
     (repository / "diary.docx").write_bytes(files.word(files.paragraph("On kohlrabi")))
     (repository / "songs.m3u").write_text("The Kohlrabi Song.mp3")
+    (repository / "tagged.png").write_bytes(b"\x89PNG\0\0kohlrabi\0")
     await turn(world, f"rm -rf {repository}")
 
     assert "archives" in await world.owner.dm("/forget kohlrabi")
@@ -237,6 +238,16 @@ async def test_forgetting_spares_documents_and_history_that_lack_the_words(
     await world.owner.dm("/undo c1")
     assert tree(repository) == before
     sh(repository, "git fsck --full")
+
+
+async def test_forgetting_a_short_word_spares_what_spells_it_by_chance(world, project):
+    (project / "data.bin").write_bytes(b"\0\x9fbOB\x02\0")
+    await turn(world, f"rm {project}/data.bin")
+    await world.owner.dm("/forget Bob")
+    await world.owner.press("Forget")
+
+    await world.owner.dm("/undo c1")
+    assert (project / "data.bin").exists()
 
 
 async def test_forgetting_reaches_a_loose_git_object(world, repository):

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import random
 import sqlite3
 import subprocess
 import unicodedata
@@ -223,3 +224,15 @@ def test_words_are_recovered_from_their_digest_wherever_a_forget_would_match(tex
         stored = json.dumps({"arguments": json.dumps({"q": unicodedata.normalize("NFD", text)})})
         words = recover([tombstone], strings_in(stored))
         assert Forgetting("owner", words[tombstone.typed]).matches(text)
+
+
+async def test_a_short_word_takes_no_file_that_spells_it_by_chance(world):
+    noise = random.Random(1).randbytes(20_000).replace(b"\xff", b"\0")
+    await send_file(world, world.owner, "photo.bin", b"\0\x9fbOB\x02" + noise)
+    await send_file(world, world.owner, "tagged.bin", noise + b"\0Comment: the house of Bob\0")
+    await send_file(world, world.owner, "name.txt", b"Bob")
+
+    await world.owner.dm("/forget Bob")
+    await world.owner.press("Forget")
+
+    assert received(world) == ["photo"]
