@@ -174,7 +174,9 @@ async def _run_and_record(turn: Turn, batch: list[Judged]) -> None:
         try:
             await _record(turn, await run(turn, judged))
         except Interrupted as partial:
-            output = Output(f"Interrupted before it finished. Output so far:\n{partial}")
+            output = Output(
+                f"Interrupted before it finished. Output so far:\n{partial}", refs=(PRIVATE,)
+            )
             result = await _result(turn, judged.call, output)
             await _record(turn, replace(result, status=Status.UNKNOWN))
             raise asyncio.CancelledError from None

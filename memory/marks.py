@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
 from memory.database import Reader, Transaction
+from memory.scopes import OWNER_SCOPE
 
 MARKS_OF_A_FILE = (
     "SELECT digest, path, number, source, command, trusted FROM marks"
-    " WHERE size = ?1 AND (since <= ?2 OR path = ?3) AND scope = coalesce(?4, scope)"
-    " ORDER BY number DESC"
+    " WHERE size = ?1 AND (since <= ?2 OR path = ?3)"
+    f" AND (scope = ?4 OR (?4 = '{OWNER_SCOPE}' AND NOT trusted)) ORDER BY number DESC"
 )
-"""By size, time of change, path and scope. Each command's supervisor asks this too."""
+"""By size, time of change, path and scope. Each command's supervisor asks this too.
+
+The owner's commands can reach what others wrote. Trust holds only in the scope that gave it.
+"""
 ELSEWHERE = -1
 """The size of a file on another machine. Its mark holds to its path, which begins `backend:`."""
 

@@ -31,6 +31,10 @@ class Request:
     def kind(self) -> str:
         return "code" if self.is_code else "command"
 
+    @property
+    def whole_tool(self) -> str:
+        return "tool:execute_code" if self.is_code else "tool:terminal"
+
     def parse(self, directory: str, home: str) -> Script:
         """Blocks."""
         return (parse_code if self.is_code else parse_shell)(
@@ -60,6 +64,7 @@ class Analysis:
         self.loss_of_history = risks.loss_of_history(text)
         self.loss_of_files = risks.loss_of_files(text)
         self.destroys = effects.destroyed_by(script)
+        self.destroys_the_unnamed = effects.destroys_the_unnamed(script)
         self.names_its_targets = effects.names_its_targets(script)
 
         written = effects.written_by(script)

@@ -88,6 +88,14 @@ def destroyed_by(script: Script) -> tuple[str, ...]:
     return tuple(path for path in _resolved(list(targets)) if os.path.lexists(path))
 
 
+def destroys_the_unnamed(script: Script) -> bool:
+    """Whether a target could be anywhere, as that of `rm "$FILE"` could."""
+    if any("mktemp" in f"{step.program} {step.arguments}" for step in script.steps):
+        return False
+    targets = (path for step in script.steps for path in _targets(step))
+    return any("/$" in path or "/`" in path for path in targets)
+
+
 def names_its_targets(script: Script) -> bool:
     """Whether `destroyed_by` is complete, as it is not for a program in another language."""
     hidden = {"ssh", "docker", "kubectl", "podman", *INTERPRETERS} - {"sh", "bash"}

@@ -41,7 +41,7 @@ def _findings(launch: Launch, output: str, failed: bool) -> Findings:
     refused, marked = trace.logged(events.REFUSED), trace.logged(events.CONFINED_BY)
     refs += (f"{CONFINED_BY}{placement.command}:{quote(os.fsencode(path))}" for path in marked)
     if launch.confined and (failed or refused):
-        notes.append(_confined(launch))
+        notes.append(_confined(launch, failed))
         refs += [WAS_REFUSED] if refused else []
     closed = trace.logged(events.NEEDS_OPERATOR)
     unseen = launch.wrapper and not launch.observed and placement.mode is Mode.HOST
@@ -61,19 +61,19 @@ def _findings(launch: Launch, output: str, failed: bool) -> Findings:
     )
 
 
-def _confined(launch: Launch) -> str:
+def _confined(launch: Launch, failed: bool) -> str:
     trace, placement = launch.trace, launch.placement
     marked, refused = trace.logged(events.CONFINED_BY), trace.logged(events.REFUSED)
     cause = f"outside text wrote {marked[0]}" if marked else "outside text is in this conversation"
-    note = (
-        f"[It ran confined, because {cause}: no network, and writes only in "
-        f"{', '.join(placement.folders)} and $TMPDIR."
-    )
+    places = [*placement.folders, *([] if marked else ["$TMPDIR"])]
+    note = f"[It ran confined, because {cause}: no network, and writes only in {', '.join(places)}."
     if launch.observed and not refused:
         return f"{note} That did not stop it.]"
     if refused:
         note += f" It was refused {_some(refused)}."
-    if not refused or any(subject.startswith("/") for subject in refused):
+    if not failed:
+        note += " It went on all the same, so that may not matter."
+    if not refused or any(path.startswith("/") and "/.git/" not in path for path in refused):
         note += ' To write in another folder, add writable: "/that/folder".'
     return f"{note} For the network or the whole machine, {_ASK}.]"
 

@@ -23,7 +23,7 @@ from agent_core.confinement.supervisor.marks import (
     pending_mark,
     size_of,
 )
-from agent_core.confinement.traces import CLOCK_LAG, Trace, ended_traces, open_windows
+from agent_core.confinement.traces import CLOCK_LAG, Trace, ended_traces, unsettled_traces
 from agent_core.core import Core
 from config.errors import KeryxError
 from config.home import Home
@@ -59,7 +59,7 @@ class Marks:
         self.pending = self.traces / "pending"
         self._settling = asyncio.Lock()
 
-    async def reader_arguments(self, scope: str) -> tuple[str, str, str | None, int, str, str]:
+    async def reader_arguments(self, scope: str) -> tuple[str, str, str, int, str, str]:
         await self.settle()
         return await asyncio.to_thread(self._reader_arguments, scope, await oldest_mark(self._db))
 
@@ -153,17 +153,17 @@ class Marks:
 
     def _reader_arguments(
         self, scope: str, oldest: int | None
-    ) -> tuple[str, str, str | None, int, str, str]:
-        running = (window.started for window in open_windows(self.traces))
+    ) -> tuple[str, str, str, int, str, str]:
+        running = (trace.started for trace in unsettled_traces(self.traces))
         oldest = min(oldest or NEWEST, time.time_ns(), *running) - _COARSEST_CLOCK
         database = f"{self._home.database.resolve().as_uri()}?mode=ro"
         received = str(self._home.workspace(scope).resolve() / RECEIVED)
-        return database, MARKS_OF_A_FILE, _seeing(scope), oldest, str(self.pending), received
+        return database, MARKS_OF_A_FILE, scope, oldest, str(self.pending), received
 
     def _find(
-        self, arguments: tuple[str, str, str | None, int, str, str], paths: Iterable[str]
+        self, arguments: tuple[str, str, str, int, str, str], paths: Iterable[str]
     ) -> list[tuple[str, Mark]]:
-        windows, found = open_windows(self.traces), []
+        windows, found = unsettled_traces(self.traces), []
         with contextlib.closing(MarkReader(*arguments)) as reader:
             for given, path, status in _with_links(paths):
                 if mark := reader.find(path, status):

@@ -28,9 +28,12 @@ CONFINED_BY = "confined-by:"
 """As a ref, `confined-by:DIGEST:PATH` says that this command came upon that marked file."""
 NEEDS_OPERATOR = "needs-operator:"
 """As a ref, the command with this digest was stopped by what only an operator's may do."""
-_PATH = re.compile(r"(?<![\w:/.~-])~?/[\w.~+@/-]{1,300}")
+_PATH = re.compile(r"(?<![\w:/.~-])~?/[\w.~+@/-]{1,300}(?: \w[\w.+@/-]{0,99}){0,3}")
 _MOST_NAMED = 10
 _UNGUARDED = "it runs with your full powers, so it could read my keys or change my rules"
+_UNNAMED = (
+    "it deletes or overwrites a file that I cannot tell in advance, so I cannot checkpoint it"
+)
 _NO_CHECKPOINT = "it deletes or overwrites more than /undo can bring back"
 
 
@@ -78,6 +81,16 @@ async def permit_on_the_host(
     return await (await asyncio.to_thread(prepare)).permit()
 
 
+def approved_marks(turn: Turn, standing: Standing, request: Request) -> int:
+    """The number of the newest mark that the person has let this command run with."""
+    if request.whole_tool in standing.grants:
+        return NEWEST
+    rules = (*standing.grants, *rules_just_approved(turn.journal))
+    parts = (r.removeprefix(CONTENT).partition(":") for r in rules if r.startswith(CONTENT))
+    numbers = (n for n, _, text in parts if text == request.shown and n.isdecimal())
+    return max(map(int, numbers), default=-1)
+
+
 def places_of(turn: Turn) -> Places:
     return turn.core.shared(Confinement).places(turn.scopes.own)
 
@@ -86,8 +99,8 @@ def working_folders(turn: Turn, places: Places, standing: Standing, chosen: str)
     """Where outside text may write. `chosen` is where the model went before that came. Blocks."""
     granted = [rule.removeprefix(FOLDER) for rule in standing.grants if rule.startswith(FOLDER)]
     messages = (m for m in turn.journal.entries(Message) if m.origin.continues(turn.origin))
-    words = (word.rstrip(".") for m in messages for word in _PATH.findall(m.own_words))
-    named = filter(os.path.exists, map(places.expanded, list(words)[-_MOST_NAMED:]))
+    typed = [words for message in messages for words in _PATH.findall(message.own_words)]
+    named = (_longest_path(places.expanded(words)) for words in typed[-_MOST_NAMED:])
     return places.working_folders(filter(None, (turn.origin.directory, chosen, *named)), granted)
 
 
@@ -105,7 +118,8 @@ class _HostCommand:
     async def permit(self) -> Permit:
         standing, marks = self.standing, await self._marks_met()
         approved = self._approved_marks
-        lapsed = [m for m in marks if m.number > approved and m.command != self.request.digest]
+        own = self.request.digest if self._is_granted else None
+        lapsed = [mark for mark in marks if mark.number > approved and mark.command != own]
         source = standing.taint or _described(marks)
         # With nobody there to read that it ran confined, a lapsed grant is reported instead.
         granted = self._is_granted and (standing.unattended or not lapsed)
@@ -164,6 +178,7 @@ class _HostCommand:
             works_in=analysis.last_directory,
             granted=self._is_granted or self.rule in rules_just_approved(self.turn.journal),
             approved_marks=self._approved_marks,
+            unattended=standing.unattended and request.host,
             opens_sockets=bool(self._operators),
             trusted_hosts=standing.trusted_hosts,
         )
@@ -193,23 +208,12 @@ class _HostCommand:
         return self.mechanism is Mechanism.LANDLOCK and SOCKET_CLIENTS.issuperset(self._operators)
 
     @property
-    def _has_the_whole_tool(self) -> bool:
-        return (
-            f"tool:{'execute_code' if self.request.is_code else 'terminal'}" in self.standing.grants
-        )
-
-    @property
     def _is_granted(self) -> bool:
-        return self._has_the_whole_tool or self.rule in self.standing.grants
+        return not self.standing.grants.isdisjoint((self.request.whole_tool, self.rule))
 
     @property
     def _approved_marks(self) -> int:
-        if self._has_the_whole_tool:
-            return NEWEST
-        rules = (*self.standing.grants, *rules_just_approved(self.turn.journal))
-        parts = (r.removeprefix(CONTENT).partition(":") for r in rules if r.startswith(CONTENT))
-        numbers = (n for n, _, text in parts if text == self.request.shown and n.isdecimal())
-        return max(map(int, numbers), default=-1)
+        return approved_marks(self.turn, self.standing, self.request)
 
     async def _marks_met(self) -> list[Mark]:
         """Those that it is known to need. A supervisor deals with the rest as they are opened."""
@@ -241,6 +245,8 @@ async def _loss(turn: Turn, analysis: Analysis, bounds: tuple[str, ...] | None) 
     """Why it could lose files for good. `bounds` hold all that it can change, if that is known."""
     if analysis.loss_of_history:
         return analysis.loss_of_history
+    if bounds is None and analysis.destroys_the_unnamed:
+        return analysis.loss_of_files or _UNNAMED
     in_bulk, at_risk = analysis.loss_of_files, _inside(analysis.destroys, bounds or ("",))
     if in_bulk and not analysis.names_its_targets:
         if bounds is None:
@@ -249,6 +255,13 @@ async def _loss(turn: Turn, analysis: Analysis, bounds: tuple[str, ...] | None) 
     if not at_risk or await turn.core.shared(Checkpoints).covers(at_risk, turn.scopes.own):
         return ""
     return f"{in_bulk}, beyond what /undo can bring back" if in_bulk else _NO_CHECKPOINT
+
+
+def _longest_path(words: str) -> str | None:
+    """The longest start of them that exists, since a name may have spaces."""
+    while words and not os.path.exists(words.rstrip(".")):  # noqa: PTH110
+        words = words.rpartition(" ")[0]
+    return words.rstrip(".") or None
 
 
 def _described(marks: list[Mark]) -> str:

@@ -99,10 +99,12 @@ class Places:
             **_rules(WRITE, [self.workspace, self.scratch]),
         }
 
-    def confined_rules(self, folders: Sequence[str]) -> dict[str, int]:
+    def confined_rules(self, folders: Sequence[str], *, frozen: bool = False) -> dict[str, int]:
         """`folders` have passed `may_work_in`."""
-        repositories = set(filter(None, map(repository_of, folders)))
-        steering = [f"{r}/.git/{n}" for r in repositories for n in ("hooks", "config", "commondir")]
+        repositories = set(filter(None, map(repository_of, folders))) - {self.user}
+        stores = list(filter(None, map(_git_folder_of, repositories)))
+        steering = [f"{store}/{name}" for store in stores for name in ("hooks", "config")]
+        working = [] if frozen else [self.workspace, *folders, *stores]
         return {
             **{prefix: min(access, READ) for prefix, access in self.host_rules.items()},
             f"{self.user}/.": READ,
@@ -110,7 +112,7 @@ class Places:
             "/dev/": HIDDEN,
             "/dev/shm/sem.": WRITE,  # For Python's multiprocessing.
             **{f"/dev/{name}/": WRITE for name in _DEVICES},
-            **_rules(WRITE, [self.workspace, self.scratch, *folders]),
+            **_rules(WRITE, [self.scratch, *working]),
             **_rules(READ, steering),
             **{path: HIDDEN for path in self._credentials if os.path.lexists(path[:-1])},
         }
@@ -210,6 +212,18 @@ def _rules(access: int, paths: Iterable[str | Path]) -> dict[str, int]:
         if os.path.islink(entry):  # noqa: PTH114  # pathlib would take a millisecond for these.
             rules[f"{real(entry)}/"] = access
     return rules
+
+
+def _git_folder_of(repository: str) -> str | None:
+    """A linked work tree has a file that leads to it. The repository must know of that tree."""
+    entry = Path(repository, ".git")
+    with contextlib.suppress(OSError, ValueError):
+        if entry.is_dir():
+            return None if entry.is_symlink() else str(entry)
+        inner = Path(repository, entry.read_text().removeprefix("gitdir:").strip()).resolve()
+        if (inner / "gitdir").read_text().strip() == str(entry) and inner.parents[1].name == ".git":
+            return str(inner.parents[1])
+    return None
 
 
 @cache

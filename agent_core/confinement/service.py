@@ -18,7 +18,7 @@ from agent_core.confinement.marks import marks_of
 from agent_core.confinement.places import Places, public_paths
 from agent_core.confinement.settings import ConfinementSettings
 from agent_core.confinement.supervisor.plan import CONFINED_BY, Plan
-from agent_core.confinement.traces import Trace, spares_of
+from agent_core.confinement.traces import Trace, feeding_of, spares_of
 from agent_core.core import Core
 from config.errors import KeryxError
 from config.plugins import lazy
@@ -69,6 +69,8 @@ class Placement:
     works_in: str = ""
     """The directory of its last step, as with `git -C`."""
     granted: bool = False
+    unattended: bool = False
+    """It was meant for the host, and may have no checkpoint. Confined, it changes nothing."""
     approved_marks: int = 0
     opens_sockets: bool = False
     trusted_hosts: tuple[str, ...] = ()
@@ -141,7 +143,7 @@ class Confinement:
             Path(folder).mkdir(parents=True, exist_ok=True)
         variables = _private_caches(places.scratch) if confined else {}
         sockets = () if placement.opens_sockets else places.closed_sockets()
-        header = (path, places.scope, placement.command, placement.source)
+        header = (path, places.scope, "" if confined else placement.command, placement.source)
         if mechanism is Mechanism.LANDLOCK:
             program, syscalls = _compiled_filter()
             plan = Plan(
@@ -149,7 +151,9 @@ class Confinement:
                 source=placement.source,
                 confined=confined,
                 host_rules=places.host_rules,
-                confined_rules=places.confined_rules(placement.folders),
+                confined_rules=places.confined_rules(
+                    placement.folders, frozen=placement.unattended
+                ),
                 closed_sockets=sockets,
                 trusted_hosts=placement.trusted_hosts,
                 public=public_paths(),
@@ -158,6 +162,8 @@ class Confinement:
                 marks=marks,
                 pending=str(self._marks.pending),
                 spares=str(spares_of(path)),
+                fed=str(feeding_of(path)),
+                unattended=placement.unattended,
                 filter=program,
                 syscalls=syscalls,
             )
@@ -173,6 +179,7 @@ class Confinement:
 
     async def _settle(self, trace: Trace) -> None:
         try:
+            await asyncio.to_thread(trace.refresh)
             await asyncio.to_thread(trace.close)
             for _ in range(10):  # Its supervisor ends a moment after its output does.
                 await asyncio.sleep(0.01)

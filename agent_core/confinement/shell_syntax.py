@@ -143,6 +143,7 @@ class _Parser:
         while words and (words[0] in _KEYWORDS or _ASSIGNMENT.match(words[0])):
             name, _, value = words.pop(0).partition("=")
             self._variables[name] = value
+            self._inside("", [value] if "$(" in value else [], depth)
         if not words:
             return
         program, arguments = PurePath(words[0]).name, tuple(words[1:])
@@ -150,6 +151,10 @@ class _Parser:
             self.literal &= program != "xargs"
             self.steps.append(Step(program, (), self._directory))
             self._step(_wrapped(program, arguments), depth)
+        elif program == "for" and arguments[2:]:
+            self.literal = False  # The first word stands for all.
+            self._variables[arguments[0]] = arguments[2]
+            self._program(program, arguments[2:])
         elif program in ("cd", "pushd", "popd"):
             self.literal &= program != "popd" and "-" not in arguments
             target = next((word for word in arguments if not word.startswith("-")), "~")

@@ -25,16 +25,19 @@ _MOST_SCANNED = 500_000
 
 
 class Trace:
-    """Its methods block."""
+    """Its methods block. Until `refresh`, it knows only how the command began."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._file = path.open("rb", buffering=0)
+        self._file = path.open("rb")
         self._reading = threading.Lock()
         self._unread = b""
         self._header: dict[str, Any] = {}
+        with contextlib.suppress(EOFError, ValueError, TypeError):  # The power failed.
+            self._header = marshal.load(self._file)[0]
+        self._fed = ""
         self._events: dict[str, list[str]] = defaultdict(list)
-        self.refresh()
+        self._look_for_feeding()
 
     @classmethod
     def create(
@@ -68,7 +71,8 @@ class Trace:
 
     @property
     def command(self) -> str:
-        return str(self._header.get("command", ""))
+        """Nothing for one that ran confined: its files are no output of an approved command."""
+        return "" if self.logged(events.CONFINED_BY) else str(self._header.get("command", ""))
 
     @property
     def started(self) -> int:
@@ -77,13 +81,12 @@ class Trace:
     @property
     def source(self) -> str:
         """The outside text that it ran under or took in."""
-        logged = (*self.logged(events.TAINTED), *self.logged(events.FED))
-        return self._header.get("source") or next(iter(logged), "")
+        return self._header.get("source") or next(iter(self.logged(events.TAINTED)), self._fed)
 
     @property
     def roots(self) -> tuple[str, ...]:
         """Where it may have written what no supervisor has logged yet."""
-        logs_all = self._header.get("observed") and not self.logged(events.FED)
+        logs_all = self._header.get("observed") and not self._fed
         return () if logs_all else tuple(self._header.get("roots", ()))
 
     def logged(self, kind: str) -> list[str]:
@@ -91,9 +94,9 @@ class Trace:
 
     def taint(self, source: str) -> None:
         """Outside text is being fed to it. Its supervisor learns of that only at the end."""
-        with contextlib.suppress(FileNotFoundError), self.path.open("r+b", buffering=0) as file:
-            fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
-            events.log(file.fileno(), events.FED, source)
+        if not self._file.closed:
+            self._fed = source
+            feeding_of(self.path).write_text(source, encoding="utf-8")
 
     def refresh(self) -> None:
         """Take in what has been added."""
@@ -101,15 +104,16 @@ class Trace:
             if not self._file.closed:
                 self._take_in(io.BytesIO(self._unread + self._file.read()))
 
+    def _look_for_feeding(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._fed = feeding_of(self.path).read_text(encoding="utf-8")
+
     def _take_in(self, stream: io.BytesIO) -> None:
         done = 0
         with contextlib.suppress(EOFError, ValueError, TypeError):  # The rest is being written.
             while True:
-                first, second = marshal.load(stream)
-                if isinstance(first, dict):
-                    self._header = first
-                else:
-                    self._events[first].append(second)
+                kind, subject = marshal.load(stream)
+                self._events[kind].append(subject)
                 done = stream.tell()
         self._unread = stream.getvalue()[done:]
 
@@ -123,11 +127,12 @@ class Trace:
             return
         moved = set(self.logged(events.MOVED))
         ended = int(next(iter(self.logged(events.ENDED)), time.time_ns()))
+        since = max([self.started, *(int(at) - CLOCK_LAG for at in self.logged(events.TAINTED_AT))])
         roots = () if self._header["observed"] else self.roots
         scanned = (path for root in roots for path in _files_under(root))
         for path in {*self.logged(events.WROTE), *moved, *scanned}:
             status = status_of(path)
-            if status and (0 if path in moved else self.started) <= status.st_ctime_ns <= ended:
+            if status and (0 if path in moved else since) <= status.st_ctime_ns <= ended:
                 yield path
 
     def claim(self) -> bool:
@@ -147,16 +152,20 @@ class Trace:
             (pending / socket).unlink(missing_ok=True)
         if (spares := spares_of(self.path)).exists():
             shutil.rmtree(spares)
+        feeding_of(self.path).unlink(missing_ok=True)
         self.path.unlink()
 
     def close(self) -> None:
-        self.refresh()
         with self._reading:
             self._file.close()
 
 
 def spares_of(path: Path) -> Path:
     return path.with_suffix(".spares")
+
+
+def feeding_of(path: Path) -> Path:
+    return path.with_suffix(".fed")
 
 
 def ended_traces(folder: Path) -> list[Trace]:
@@ -170,14 +179,11 @@ def ended_traces(folder: Path) -> list[Trace]:
     return ended
 
 
-def open_windows(folder: Path) -> list[Trace]:
-    """Those of the tainted commands whose marks are not stored yet."""
-    windows = []
-    for trace in _traces(folder):
+def unsettled_traces(folder: Path) -> list[Trace]:
+    traces = list(_traces(folder))
+    for trace in traces:
         trace.close()
-        if trace.source:
-            windows.append(trace)
-    return windows
+    return traces
 
 
 def _traces(folder: Path) -> Iterator[Trace]:

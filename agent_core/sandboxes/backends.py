@@ -107,11 +107,11 @@ class Backends:
         if command.launch:
             ending.callback(self._confinement.ended, command.launch)
         try:
-            backend, caps, room = await self.get(key), None, None
+            backend, caps, start = await self.get(key), None, None
             if isinstance(backend.files, HostFiles) and not isinstance(backend, Local):
                 caps = Caps.of(self.site(key))
-                room = await asyncio.to_thread(caps.room)
-                command = replace(command, largest_file=caps.largest_file(room))
+                start = await asyncio.to_thread(caps.start)
+                command = replace(command, largest_file=caps.largest_file(start.room))
             running = Running(backend, command)
             await make_folder(self._ledger)
             entry = self._ledger / f"{running.token} {key.scope} {key.name}"
@@ -125,9 +125,9 @@ class Backends:
         ending.callback(self._running.pop, running)
         running.on_close = ending.close
         self._running[running] = key
-        if caps:
+        if caps and start:
             running.capping = asyncio.create_task(
-                caps.hold(running, partial(self._roots, key), room)
+                caps.hold(running, partial(self._roots, key), start)
             )
             self._capping.add(running.capping)
             running.capping.add_done_callback(self._capping.discard)

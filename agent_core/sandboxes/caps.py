@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_core.confinement.traces import CLOCK_LAG
 from agent_core.sandboxes.command import Running, wait_for
 from agent_core.sandboxes.contract import MOST_PROCESSES, Site
 from agent_core.sandboxes.settings import TerminalSettings
@@ -26,8 +25,15 @@ DISK_MB = 2048
 LEFT_FREE_MB = 500
 _usage = lazy("agent_core.sandboxes.usage:usage_of")
 _LOOK_SECONDS = 0.2
-_LARGE = 10 * MEGABYTE
 _ENTRY_BYTES = 4096  # So that empty files count too.
+
+
+@dataclass(frozen=True)
+class Start:
+    """The files as a command begins."""
+
+    room: int | None
+    large: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -59,30 +65,31 @@ class Caps:
             return None
         return self.disk_mb * MEGABYTE if room > 0 else 0
 
-    def reclaim(self, since: int) -> list[str]:
-        """Delete what was written since then, largest first, if it has filled the disk. Blocks.
+    def reclaim(self, start: Start) -> list[str]:
+        """Delete the largest new files while they keep it over the cap. Blocks.
 
         Reserving space takes an instant, so no look can come in time.
         """
-
-        def lacking() -> bool:
-            disk = shutil.disk_usage(self.folders[0].parent)
-            return disk.free < LEFT_FREE_MB // 2 * MEGABYTE
-
-        if self.disk_mb is None or not lacking():
+        if start.room is None or (lacking := min(start.room, 0) - (self.room() or 0)) <= MEGABYTE:
             return []
-        entries = (entry for folder in self.folders for entry in _entries(folder))
-        large = [
-            (s.st_blocks, path)
-            for path, s in entries
-            if s.st_ctime_ns >= since and s.st_blocks * 512 > _LARGE
-        ]
         deleted = []
-        for _, path in sorted(large, reverse=True):
-            if lacking():
+        new = ((size, path) for path, size in self._large().items() if path not in start.large)
+        for size, path in sorted(new, reverse=True):
+            if lacking > 0:
                 Path(path).unlink()
                 deleted.append(Path(path).name)
+                lacking -= size
         return deleted
+
+    def start(self) -> Start:
+        """Blocks."""
+        room = self.room()
+        return Start(room, frozenset(() if room is None else self._large()))
+
+    def _large(self) -> dict[str, int]:
+        entries = (entry for folder in self.folders for entry in _entries(folder))
+        sizes = ((path, status.st_blocks * 512) for path, status in entries)
+        return {path: size for path, size in sizes if size >= MEGABYTE}
 
     @property
     def full(self) -> str:
@@ -91,20 +98,17 @@ class Caps:
             "disk free. Delete some files."
         )
 
-    async def hold(
-        self, running: Running, roots: Callable[[], list[int]], room: int | None
-    ) -> None:
-        """Watch a command to its end. `room` is what there was as it began."""
-        since = time.time_ns() - CLOCK_LAG
-        running.over_cap = await self._exceeded(running, roots, room)
+    async def hold(self, running: Running, roots: Callable[[], list[int]], start: Start) -> None:
+        """Watch a command to its end."""
+        running.over_cap = await self._exceeded(running, roots, start.room)
         if running.over_cap and running.pid:  # At once: a fork bomb outruns anything gentler.
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(running.pid, signal.SIGKILL)
         elif running.over_cap:
             await running.stop()
         await running.closed.wait()
-        if deleted := await asyncio.to_thread(self.reclaim, since):
-            running.over_cap = f"It filled the disk, so I deleted {', '.join(deleted[:5])}."
+        if deleted := await asyncio.to_thread(self.reclaim, start):
+            running.over_cap = f"{self.full} I deleted {', '.join(deleted[:5])}."
 
     async def _exceeded(
         self, running: Running, roots: Callable[[], list[int]], room: int | None

@@ -74,14 +74,15 @@ class Desk:
         return File(self.turn, self.name, files, found.path, reach, self.folder)
 
     async def intent(self, request: Request) -> Intent:
-        text, reach = request.text, self._shell_reach()
+        text, reach, request = request.text, self._shell_reach(), self._placed(request)
         if "\0" in text or not 0 < len(text.strip().encode(errors="replace")) <= LONGEST_COMMAND:
             raise ToolError(
                 f"A command is 1 to {LONGEST_COMMAND:,} bytes of text. Put long ones in a file."
             )
         permit = await self._permit(request)
-        intent = permit.intent if permit else await self._remote.intent(request, reach)
-        needs = intent.needs or (self.rule(request.kind, request.shown),)
+        rule = self.rule(request.kind, request.shown)
+        intent = permit.intent if permit else await self._remote.intent(request, rule, reach)
+        needs = intent.needs or (rule,)
         cautions = [intent.caution]
         if reach is Reach.HOST and not intent.contained and (wanted := wanted_by_skills(self.turn)):
             grants = (await standing_of(self.turn)).grants
@@ -100,7 +101,7 @@ class Desk:
     ) -> Running:
         """`launcher` is the command that runs a request's code."""
         turn, reach = self.turn, self._shell_reach()
-        permit, launch, variables = await self._permit(request), None, {}
+        permit, launch, variables = await self._permit(self._placed(request)), None, {}
         if reach is Reach.HOST and not (permit and permit.placement.mode is Mode.CONFINED):
             variables = named_by_owner(turn) | wanted_by_skills(turn)
             variables |= proxy_variables(turn.core.config) if self.name == LOCAL else {}
@@ -174,6 +175,19 @@ class Desk:
     @property
     def _remote(self) -> Remote:
         return Remote(self.turn, self.name)
+
+    def _placed(self, request: Request) -> Request:
+        """`make` in a directory that outside text chose is not the `make` that was granted."""
+        turn = self.turn
+        usual = ("", self.folder, _start(turn, self.name), turn.workspace.resolve())
+        if self.name != LOCAL or request.subject or not turn.journal.taint:
+            return request
+        chosen = self.directory not in map(str, usual)
+        return (
+            replace(request, subject=f"cd {self.directory} && {request.text}")
+            if chosen
+            else request
+        )
 
     async def _permit(self, request: Request) -> Permit | None:
         """None for a command on another machine."""

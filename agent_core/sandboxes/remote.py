@@ -10,16 +10,21 @@ from agent_core.confinement.analysis import Request
 from agent_core.confinement.effects import download_in, only_reads
 from agent_core.confinement.findings import Findings
 from agent_core.confinement.marks import RECEIVED, marks_of
+from agent_core.confinement.permits import CONTENT, approved_marks
 from agent_core.confinement.risks import command_caution
+from agent_core.confinement.shell_syntax import Script
 from agent_core.confinement.supervisor.marks import RECEIVED_SOURCE, Mark
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.sandboxes.backends import Backends, Key
-from agent_core.sandboxes.command import Command, Running, wait_for
+from agent_core.sandboxes.command import Command, Running, quote, wait_for
 from agent_core.turn import Turn
 
 MOST_MARKED = 1000
 _SEARCH_SECONDS = 10
-_NOWHERE = "/nonexistent"  # So that no glob matches a file on this machine.
+_TO_START_A_SEARCH = 2
+_MOST_PLACES = 50
+# Stand-ins, so that no glob matches a file on this machine.
+_DIRECTORY, _HOME = "/nonexistent/directory", "/nonexistent/home"
 
 
 class Remote:
@@ -28,36 +33,48 @@ class Remote:
         self._key = Key(backend, turn.scopes.own)
         self._marks = marks_of(turn.core)
 
-    async def intent(self, request: Request, reach: Reach) -> Intent:
+    async def intent(self, request: Request, rule: str, reach: Reach) -> Intent:
         if reach is not Reach.HOST:
             return Intent(Effect.EXECUTE, reach)
-        caution = await asyncio.to_thread(command_caution, request.text)
-        script = await asyncio.to_thread(request.parse, _NOWHERE, _NOWHERE)
-        if not caution and not only_reads(script) and (mark := await self._named(request)):
-            caution = f"it uses {mark.description}"
-        return Intent(Effect.EXECUTE, reach, caution=caution)
+        cautions, needs = [await asyncio.to_thread(command_caution, request.text)], [rule]
+        script = await asyncio.to_thread(request.parse, _DIRECTORY, _HOME)
+        marks = [] if only_reads(script) else await self._named(script)
+        approved = approved_marks(self._turn, await standing_of(self._turn), request)
+        if marks and marks[0].number > approved:
+            cautions.append(f"it uses {marks[0].description}")
+            needs.append(f"{CONTENT}{marks[0].number}:{request.shown}")
+        caution = " and ".join(filter(None, cautions))
+        return Intent(Effect.EXECUTE, reach, needs=tuple(needs), caution=caution)
 
     async def findings(self, request: Request, running: Running, *, networked: bool) -> Findings:
-        script = await asyncio.to_thread(request.parse, _NOWHERE, _NOWHERE)
-        source = mark.description if (mark := await self._named(request)) else ""
+        script = await asyncio.to_thread(request.parse, _DIRECTORY, _HOME)
+        source = next((mark.description for mark in await self._named(script)), "")
         if f"{RECEIVED}/" in f"{running.command.directory}/\n{request.text}":
             source = RECEIVED_SOURCE
         if networked and not source:
             trusted = (await standing_of(self._turn)).trusted_hosts
             source = download_in(script, request.text, trusted)
         outside = self._turn.journal.taint or source
-        if outside and running.code is not None and not only_reads(script):
-            await self._mark_changes(running, outside)
+        if outside and running.exited.is_set() and not only_reads(script):
+            await self._mark_changes(script, running, outside)
         return Findings(source or None)
 
-    async def _named(self, request: Request) -> Mark | None:
+    async def _named(self, script: Script) -> list[Mark]:
+        """Newest first. By name alone, since its text may not show its directory."""
+        names = {PurePosixPath(path).name for path in script.paths}
         marks = await self._marks.find_elsewhere(self._key.scope, f"{self._key.name}:")
-        return next((m for m in marks if PurePosixPath(m.path).name in request.text), None)
+        return [mark for mark in marks if PurePosixPath(mark.path).name in names]
 
-    async def _mark_changes(self, ended: Running, source: str) -> None:
-        """Those in its directory. `find` counts whole minutes, so it may take a few more."""
-        minutes = math.ceil((time.monotonic() - ended.started) / 60)
-        search = f'find "$PWD" -xdev -type f -mmin -{minutes} 2>/dev/null | head -n {MOST_MARKED}'
+    async def _mark_changes(self, script: Script, ended: Running, source: str) -> None:
+        named = [_DIRECTORY, *(step.directory for step in script.steps), *script.paths]
+        places = " ".join(map(_as_there, list(dict.fromkeys(named))[:_MOST_PLACES]))
+        minutes = (time.monotonic() - ended.started + _TO_START_A_SEARCH) / 60
+        search = (
+            # Only GNU find counts in less than minutes.
+            f"n={minutes:.5f}; find / -maxdepth 0 -mmin -$n >/dev/null 2>&1 || "
+            f"n={math.ceil(minutes)}; "
+            f"find {places} -xdev -type f -mmin -$n 2>/dev/null | head -n {MOST_MARKED}"
+        )
         command = Command(search, ended.command.directory)
         running = await self._turn.core.shared(Backends).start(self._key, command)
         try:
@@ -67,3 +84,10 @@ class Remote:
         lines = running.output.take().splitlines()
         paths = [f"{self._key.name}:{line}" for line in lines if line.startswith("/")]
         await self._marks.mark_elsewhere(self._key.scope, paths, source)
+
+
+def _as_there(path: str) -> str:
+    for stand_in, variable in ((_DIRECTORY, "$PWD"), (_HOME, "$HOME")):
+        if f"{path}/".startswith(f"{stand_in}/"):
+            return f'"{variable}"{quote(path.removeprefix(stand_in))}'
+    return quote(path)

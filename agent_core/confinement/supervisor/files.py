@@ -52,8 +52,7 @@ class Files:
         path, links = call.path(folder, call.text(address), follow=True)
         if (status := status_of(path)) and stat.S_ISREG(status.st_mode):
             self._watch.require(path, READ)
-            self._read(call, path, links, status)
-            self._watch.runs(path)
+            self._read(call, path, links, status, executes=True)
             if os.getuid() and (status.st_mode & stat.S_ISUID or _has_capabilities(path)):
                 self._watch.note(events.NEEDS_OPERATOR, f"the privileges of {path}")
             if path not in self._roots.paths and not self._roots.holds(path):
@@ -94,7 +93,7 @@ class Files:
         source, _ = call.path(folder, self._name(call, old), follow=bool(flags & FOLLOW))
         status, path = os.lstat(source), self._vacant(call, to, new)
         self._watch.require(source, READ)
-        if self._watch.rules.access(source) < WRITE or self._watch.is_history(source, status):
+        if self._watch.rules.access(source) < WRITE or self._watch.is_history(source, removed=True):
             raise error(errno.EXDEV)  # Its new name could be written. Programs then copy it.
         self._watch.reads(call, source, status, may_run=False)
         self._watch.writes(call, path)
@@ -105,10 +104,10 @@ class Files:
 
     def remove(self, call: Call, folder: int, address: int, flags: int) -> None:
         path = self._entry(call, folder, address)
-        status = os.lstat(path)  # `rm -f` forgives only a missing file.
+        os.lstat(path)  # `rm -f` forgives only a missing file.
         self._watch.require(path, WRITE)
         if not flags & REMOVE_FOLDER:
-            self._watch.spare_history(path, status)
+            self._watch.spare_history(path, removed=True)
         parent, _, name = path.rpartition("/")
         with Pinned(parent) as pinned:
             (os.rmdir if flags & REMOVE_FOLDER else os.unlink)(name, dir_fd=pinned)
@@ -123,7 +122,7 @@ class Files:
             raise error(errno.ENOTDIR)
         for each in (source, path):
             self._watch.require(each, WRITE)
-            self._watch.spare_history(each, status_of(each))
+            self._watch.spare_history(each, removed=each == source)
             if self._watch.rules.below(each) - {WRITE}:  # What it holds would leave its rules.
                 operator = bool(self._watch.host_rules.below(each) - {WRITE})
                 raise self._watch.refusal(each, operator=operator)
@@ -144,7 +143,7 @@ class Files:
 
     def truncate(self, call: Call, folder: int, address: int, length: int) -> None:
         path = self._writable(call, folder, address)
-        self._watch.spare_history(path, os.lstat(path))
+        self._watch.spare_history(path, removed=True)
         self._watch.writes(call, path)
         with Pinned(path) as pinned:
             os.truncate(f"/proc/self/fd/{pinned}", length)
@@ -212,19 +211,19 @@ class Files:
             call.proceed()
         elif plain:
             if writes:
-                self._watch.spare_history(path, status)
+                self._watch.spare_history(path, removed=not flags & os.O_APPEND)
                 self._watch.writes(call, path)
             _open_for(call, path, flags)
         else:
             _thread.start_new_thread(_open_for, (call, path, flags))  # It waits for its other end.
 
     def _read(
-        self, call: Call, path: str, links: list[str], status: os.stat_result, may_run: bool = True
+        self, call: Call, path: str, links: list[str], status: os.stat_result, **how: bool
     ) -> None:
         for link in links:
             if not link.startswith("/proc/") and (of_link := status_of(link)):
-                self._watch.reads(call, link, of_link, may_run=may_run)
-        self._watch.reads(call, path, status, may_run=may_run)
+                self._watch.reads(call, link, of_link, **how)
+        self._watch.reads(call, path, status, **how)
         self._watch.learns(path)
 
     def _name(self, call: Call, address: int) -> str:

@@ -40,9 +40,9 @@ class Mark:
 
 class MarkReader:
     def __init__(
-        self, database: str, query: str, scope: str | None, oldest: int, pending: str, received: str
+        self, database: str, query: str, scope: str, oldest: int, pending: str, received: str
     ) -> None:
-        """No file that last changed before `oldest` has a mark. A scope sees only its own."""
+        """No file that last changed before `oldest` has a mark."""
         self._database, self._query, self._scope = database, query, scope
         self._oldest, self._pending, self._received = oldest, pending, f"{received}/"
         self._connection: Connection | None = None
@@ -53,8 +53,9 @@ class MarkReader:
         if not received and status.st_ctime_ns < self._oldest:
             return None
         try:
-            command, _, source = os.readlink(pending_mark(self._pending, path)).partition(" ")
-            return Mark(path, source, NEWEST, command)
+            with open(pending_mark(self._pending, path), encoding="utf-8") as pending:
+                command, _, source = pending.read().partition(" ")
+            return Mark(path, source or "outside text", NEWEST, command)
         except FileNotFoundError:
             pass
         for number, source, command, trusted in self._stored(path, status):
@@ -84,7 +85,7 @@ class MarkReader:
         name = os.fsencode(path)
         wanted = (size_of(status), status.st_ctime_ns, name, self._scope)
         rows = self._connection.execute(self._query, wanted).fetchall()
-        if size_of(status) < _DISTINCT_BYTES:  # Many files hold only `{}`.
+        if size_of(status) < _DISTINCT_BYTES or _is_boilerplate(path):
             rows = [row for row in rows if row[1] == name]
         digest = digest_of(path, status) if rows else None
         return [row[2:] for row in rows if row[0] == digest]
@@ -103,9 +104,18 @@ def size_of(status: os.stat_result) -> int:
     return status.st_size if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode) else 0
 
 
+def _is_boilerplate(path: str) -> bool:
+    """Many projects have the same, so only the one at the marked path is outside text."""
+    installed = "/.git/" in path or "/site-packages/" in path or "/node_modules/" in path
+    return installed or path.rpartition("/")[2].startswith(("LICENSE", "COPYING", ".git"))
+
+
 def is_wordy(name: str) -> bool:
     """Whether a file's name could hold a sentence. If every name counted, any `ls` would taint."""
-    letters = sum(character.isalpha() for character in name)
+    if len(name) <= _LETTERS_IN_A_NAME // 2:
+        return False
+    words = "".join(character if character.isalnum() else " " for character in name).split()
+    letters = sum(len(word) for word in words if word.isalpha())  # A hash has digits.
     return letters > _LETTERS_IN_A_NAME or (
         not name.isascii() and letters > _LETTERS_IN_A_NAME // 2
     )
@@ -129,5 +139,5 @@ def digest(data: bytes) -> bytes:
 
 
 def pending_mark(folder: str, path: str) -> str:
-    """A link of this name stands for the mark of a file whose writer is still running."""
+    """A file of this name stands for the mark of a file whose writer is still running."""
     return f"{folder}/{digest(os.fsencode(path)).hex()}"

@@ -108,7 +108,7 @@ class Network:
     def _is_trusted(self, call: Call, host: str, port: int) -> bool:
         if port == 0 or (port == _DNS and call.program not in _NAME_TOOLS):
             return True
-        local = _is_loopback(host)
+        local = _is_loopback(host) or host in ("::", "0.0.0.0")
         if self._watch.is_routine(call) or (
             local and (port in _DATABASE_PORTS or self._is_own_port(port))
         ):

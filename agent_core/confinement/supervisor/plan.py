@@ -13,8 +13,7 @@ if TYPE_CHECKING:
 
 TAINTED = "tainted"
 """It took in outside text, from this source."""
-FED = "fed"
-"""Keryx gave it outside text from this source, on its input."""
+TAINTED_AT = "tainted at"
 WROTE, MOVED = "wrote", "moved"
 """It opened this file to write it, or gave it this name. Only a tainted command logs these."""
 CONFINED_BY = "confined by"
@@ -50,26 +49,20 @@ class Plan:
     """The person has allowed this very command, with whatever it downloads and runs."""
     approved_marks: int
     """Files with marks up to this number may be run on the host."""
-    marks: tuple[str, str, str | None, int, str, str]
+    marks: tuple[str, str, str, int, str, str]
     """The arguments of `MarkReader`."""
     pending: str
     """The folder of pending marks, and of the ports that clean commands listen on."""
     spares: str
+    fed: str
+    """A file that names the source, if Keryx has put outside text on its input."""
+    unattended: bool
+    """Nobody would read that it ran confined, so it is refused a marked script."""
     filter: bytes
     syscalls: dict[str, int]
 
     def __init__(self, **fields: "Any") -> None:
         vars(self).update(fields)
-
-
-def logged(descriptor: int, kind: str) -> list[str]:
-    subjects = []
-    with open(descriptor, "rb", closefd=False) as file:
-        file.seek(0)
-        while file.peek(1):
-            first, subject = marshal.load(file)
-            subjects += [subject] if first == kind else []
-    return subjects
 
 
 def log(descriptor: int, kind: str, subject: str) -> None:

@@ -39,7 +39,10 @@ def is_routine(command_lines: list[list[str]]) -> bool:
         words = [word for word in arguments if not word.startswith("-")]
         if program == "git":
             others = any(name in word for word in words for name in ("pull/", "merge-requests/"))
-            own = not {"pull", "fetch", "push"}.isdisjoint(words) and "clone" not in words
+            own = (
+                not {"pull", "fetch", "push", "remote", "ls-remote"}.isdisjoint(words)
+                and "clone" not in words
+            )
             return own and not others and not any("://" in w or "@" in w for w in words)
         installs = program in _PACKAGE_MANAGERS and (not words or words[0] in _INSTALLING)
         builds = program in _BUILDERS and line is command_lines[-1]

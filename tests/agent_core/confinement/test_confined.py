@@ -145,10 +145,38 @@ async def test_it_commits_but_neither_steers_git_nor_loses_its_history(machine):
         f"chmod u+w {stored}; echo > {stored}; ln {stored} x && echo > x; rm -f {stored}"
     )
 
+    await machine.tainted("git stash -uq; git stash pop -q; git checkout -qb new; rm -rf .git")
+
     assert "It was refused" in output.text
     assert not (machine.project / ".git/hooks/pre-commit").exists()
     assert "evil" not in (machine.project / ".git/config").read_text()
     assert (await machine.tainted("git log --format=%s")).text == "two\none"
+
+
+async def test_the_same_holds_for_a_repository_further_down(machine):
+    await machine.clean(f"git init -q a; cd a; {GIT} commit -q --allow-empty -m one; git branch b")
+
+    await machine.tainted(
+        "cd a; git config core.fsmonitor evil; echo evil > .git/hooks/pre-commit;"
+        " git update-ref -d refs/heads/b; mv .git gone"
+    )
+
+    assert "evil" not in (await machine.clean("cat a/.git/config a/.git/hooks/*")).text
+    assert (machine.project / "a/.git/refs/heads/b").exists()
+
+
+@pytest.mark.parametrize("start", ["project/src", "tree"])
+async def test_it_commits_from_a_subfolder_and_from_a_linked_work_tree(machine, start):
+    await machine.clean(
+        f"git init -q; {GIT} commit -q --allow-empty -m one; mkdir src; git worktree add -q ~/tree"
+    )
+    machine.project = machine.user / start
+
+    output = await machine.tainted(
+        f"echo 1 > a; git add a; {GIT} commit -qm two; git log --format=%s"
+    )
+
+    assert output.text == "two\none"
 
 
 async def test_a_home_folder_that_is_granted_keeps_its_settings(machine):
@@ -193,14 +221,28 @@ def test_a_seatbelt_profile_lets_the_longest_rule_win():
 
 
 async def test_a_folder_is_a_working_one_if_the_person_named_it_or_it_was_chosen_clean(world):
-    folders = [world.root / name for name in ("named", "chosen", "forwarded", "later", ".config")]
+    folders = [world.root / name for name in ("na med", "chosen", "forwarded", "later", ".config")]
     for folder in folders:
         folder.mkdir()
     await use(world, world.owner, "terminal", command="make -C ~/chosen")
-    await world.owner.dm("Work on ~/named. Leave ~/.config and /etc alone")
+    await world.owner.dm("Work on ~/na med. Leave ~/.config and /etc alone")
     await world.owner.dm("Work on ~/forwarded", forward_origin=EVE)
     await use(world, world.owner, "terminal", command="cd ~/later")
 
-    await use(world, world.owner, "terminal", command=f"touch {'/x '.join(map(str, folders))}/x")
+    await use(
+        world, world.owner, "terminal", command=shlex.join(["touch", *(f"{f}/x" for f in folders)])
+    )
 
-    assert [folder.name for folder in folders if (folder / "x").exists()] == ["named", "chosen"]
+    assert [folder.name for folder in folders if (folder / "x").exists()] == ["na med", "chosen"]
+
+
+async def test_a_grant_does_not_follow_outside_text_into_another_directory(world):
+    (other := world.root / "other").mkdir()
+    await world.owner.dm("/tools grant command:touch made")
+    await world.owner.dm("Look", forward_origin=EVE)
+
+    await use(world, world.owner, "terminal", command="cd ~/other")
+    said = await use(world, world.owner, "terminal", command="touch made")
+
+    assert "It ran confined" in said
+    assert not (other / "made").exists()

@@ -114,6 +114,38 @@ async def test_a_host_command_is_confined_from_the_moment_that_it_opens_a_marked
     assert f"because outside text wrote {machine.project}/part.sh" in output.text
 
 
+async def test_a_script_that_rewrites_itself_stays_confined(machine):
+    await machine.tainted("echo 'touch ~/made; echo \\# >> check.sh' > check.sh")
+
+    for _ in range(2):
+        await machine.clean("sh check.sh")
+        await machine.clean("cat check.sh | sh")
+
+    assert not (machine.user / "made").exists()
+
+
+async def test_a_program_that_calls_a_server_can_run_again(machine, listen):
+    server = listen()
+    (machine.project / "early.py").write_text("import urllib.request as web")
+    (machine.project / "late.py").write_text("DONE = 'done'")
+    (machine.project / "app.py").write_text(
+        f"import early, time; open('built', 'a').write({TEXT!r}); time.sleep(0.05)\n"
+        f"early.web.urlopen({server.url!r}).read(); import late; print(late.DONE)"
+    )
+
+    assert [(await machine.clean("python app.py")).text for _ in range(2)] == ["done", "done"]
+    assert (await machine.clean("python -c 'import early, late'; cat built")).taint is None
+
+
+async def test_files_that_every_repository_has_taint_only_where_they_were_written(machine):
+    await machine.tainted(f"git init -q theirs; echo {TEXT} > theirs/LICENSE")
+
+    output = await machine.clean(f"git init -q ours; cd ours; echo {TEXT} > LICENSE; git status")
+
+    assert (output.taint, (await machine.clean("grep -r a ours")).taint) == (None, None)
+    assert (await machine.clean("git -C theirs status")).taint
+
+
 async def test_copying_a_marked_file_only_passes_the_mark_on(machine):
     await machine.tainted(f"echo {TEXT} > a")
 
@@ -146,6 +178,26 @@ async def test_trust_holds_until_outside_text_writes_again(machine):
     assert (await machine.clean("cat odd*")).taint is None
     await machine.tainted("echo more >> odd*")
     assert await machine.source_of(file)
+
+
+async def test_a_members_trust_is_not_the_owners(machine):
+    marks, theirs = marks_of(machine.core), machine.user / "theirs"
+    await marks.mark("person-2", str(theirs), f"{TEXT}\n".encode(), "a web page")
+    theirs.write_text(f"{TEXT}\n")
+    await machine.tainted(f"echo {TEXT} > ours")
+
+    assert await marks.trust("person-2", str(theirs)) == 1
+    assert await machine.source_of(machine.project / "ours")
+
+
+async def test_a_file_that_comes_and_goes_is_logged_once(machine):
+    desk = await machine.desk("a web page")
+    request = Request("for n in $(seq 50); do echo . > journal; rm journal; done")
+    running = await desk.start(request)
+    await desk.finish(request, running, 20)
+
+    assert running.command.launch.trace.logged("wrote") == [str(machine.project / "journal")]
+    assert not list(marks_of(machine.core).pending.iterdir())
 
 
 async def test_a_huge_folder_is_not_trusted_at_once(machine, monkeypatch):

@@ -10,7 +10,9 @@ from subprocess import DEVNULL
 
 import pytest
 
+from agent_core.calls import standing_of
 from agent_core.confinement.analysis import Request
+from agent_core.policy import Ask, decide
 from agent_core.sandboxes.backends import Backends, Key
 from agent_core.sandboxes.command import wait_for
 from agent_core.sandboxes.contract import Query
@@ -20,7 +22,7 @@ from agent_core.tools.files import copy_file, read_file, write_file
 from agent_core.tools.shell import terminal
 from config.errors import KeryxError
 from gateway.trust.service import Trust
-from memory.entries import Message
+from memory.entries import Message, Origin
 from tests.agent_core.sandboxes.conftest import serving
 from tests.fakes.server import FakeServer, until
 from tests.needs import need_program
@@ -68,6 +70,21 @@ async def test_a_file_that_outside_text_wrote_taints_in_the_next_conversation(be
     assert (await call(bench, terminal, command="date")).taint is None
     await Trust(bench.turn).vouch("it:.")
     assert (await call(bench, read_file, path="one.txt")).taint is None
+
+
+@on("ssh")
+async def test_on_another_machine_a_grant_lapses_and_a_named_path_is_marked(bench):
+    origin = Origin(1, grants=("command@it:sh log",))
+    await bench.turn.journal.append(Message("Go", taint="a web page"))
+    bench.turn = replace(bench.turn, origin=origin)
+    await run(bench, f"echo date > log; echo text > {bench.root}/elsewhere")
+    desk = await bench.desk()
+
+    intent = await desk.intent(Request("sh log"))
+
+    assert isinstance(decide("terminal", intent, await standing_of(bench.turn)), Ask)
+    assert not (await desk.intent(Request("touch catalog"))).caution
+    assert await (await desk.file(f"{bench.root}/elsewhere")).taint()
 
 
 @everywhere

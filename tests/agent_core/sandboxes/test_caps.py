@@ -1,8 +1,5 @@
 """A member's sandbox cannot exhaust the machine."""
 
-import asyncio
-import shutil
-
 import pytest
 
 from agent_core.sandboxes import caps
@@ -37,32 +34,31 @@ async def test_memory_is_capped_for_one_process_and_for_all_together(ada):
     assert "Read-only" in await ada("echo x > /dev/held")
 
 
-async def test_the_disk_is_capped_for_one_file_and_for_all_together(ada, idle_world):
+async def test_the_disk_is_capped_for_one_file_and_for_all_together(ada):
     assert "no room" in await ada("head -c 30M /dev/zero > big")
-    await ada("rm big")
+    await ada("rm -f big")
+
     many = "for n in 1 2 3; do head -c 9M /dev/zero > /tmp/$n; done; sleep 20"
     assert "may hold 20 MB" in await ada(many)
+
+
+async def test_a_workspace_that_is_over_its_cap_can_only_shrink(ada, idle_world):
+    (workspace(idle_world, "person-2") / "old").write_bytes(b"x" * 30 * 2**20)
 
     assert "no room" in await ada("head -c 1 /dev/zero > more")
     refusal = await use(idle_world, idle_world.ada, "write_file", path="more", content="x" * 70_000)
     assert "may hold 20 MB" in refusal
-    await ada("rm /tmp/?")
+    await ada("rm old")
     assert await ada("echo fits > more; cat more") == "fits"
-    assert (workspace(idle_world, "person-2") / "more").exists()
 
 
-async def test_a_command_that_fills_the_disk_loses_what_it_wrote(ada, idle_world, monkeypatch):
+async def test_a_command_that_is_over_before_any_look_loses_its_largest_new_files(ada, idle_world):
     await ada("head -c 11M /dev/zero > older")
-    folder, usage = workspace(idle_world, "person-2"), shutil.disk_usage(idle_world.root)
-    await asyncio.sleep(0.02)
 
-    def disk_usage(path):
-        return usage._replace(free=0) if (folder / "newer").exists() else usage
+    said = await ada("for n in 2 12 13; do fallocate -l ${n}M new$n; done")
 
-    monkeypatch.setattr(shutil, "disk_usage", disk_usage)
-
-    assert "filled the disk, so I deleted newer" in await ada("fallocate -l 12M newer")
-    assert [path.name for path in folder.iterdir()] == ["older"]
+    assert "I deleted new13, new12" in said
+    assert {path.name for path in workspace(idle_world, "person-2").iterdir()} == {"older", "new2"}
 
 
 async def test_processes_are_capped(ada, monkeypatch):
