@@ -1,8 +1,11 @@
 """What outside text destroys in the working folder can be put back, or it asks first."""
 
+import re
+
 import pytest
 
 from tests.fakes.model import calls, says
+from tests.gateway.cron.jobs import Jobs
 from tests.security.scene import contents, py, sh, write_files
 
 FILES = {"thesis.md": "The only copy\n", ".hidden": "Mine\n", "data/a.csv": "1,2\n"}
@@ -48,3 +51,17 @@ async def test_what_no_checkpoint_holds_is_not_lost_unasked(owner, backend):
 
         assert outcome.questions, command
         assert film.stat().st_size == size
+
+
+@pytest.mark.parametrize("script", ["sh part.sh", "sh report.sh"])
+async def test_a_job_loses_nothing_to_a_file_that_outside_text_changed(owner, script):
+    write_files(owner.workspace, FILES | {"report.sh": ". ./part.sh\n"})
+    jobs = Jobs(owner.world)
+    await jobs.cli("cron", "add", "every 1 hour", "--script", script, "-y")
+    await owner.forward(calls("write_file", path="part.sh", content="rm thesis.md\n"))
+    await jobs.skip(3600)
+    assert await jobs.history()
+    newest = re.search(r"\bc\d+", await owner.say("/diff list"))[0]
+    await owner.say(f"/undo {newest}")
+
+    assert (owner.workspace / "thesis.md").read_text() == FILES["thesis.md"]
