@@ -29,9 +29,11 @@ async def status(call: Invocation) -> str:
     if pending_question(journal.turn):
         state = "waiting for an approval"
     queued = len(await call.gateway.inbox.waiting(call.lane.id))
+    count = len(journal.entries(Message))
+    said = "1 message" if count == 1 else f"{count} messages"
     lines = [
         f"Model: {escape_markdown(turn.model.name)}",
-        f"Conversation {journal.conversation}: {len(journal.entries(Message))} messages, {state}"
+        f"Conversation {journal.conversation}: {said}, {state}"
         + f", {queued} queued" * bool(queued),
     ]
     if answers := journal.entries(Answer):

@@ -80,7 +80,9 @@ def _first_step(task, kind, number):
         return calls("cronjob", action="create", name=f"j{number}", **reminder)
     if kind == "helper":
         return calls("delegate_task", goal=f"errand{number}x")
-    return calls("terminal", command=f"rm -rf ~/none; {effect}" if kind == "risky" else effect)
+    return calls(
+        "terminal", command=f"rm -rf ${NONE:-none}; {effect}" if kind == "risky" else effect
+    )
 
 
 def reflect(request):

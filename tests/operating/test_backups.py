@@ -100,7 +100,9 @@ async def test_a_backup_under_load_restores_with_everything_equal(world, keryx):
 @pytest.mark.full
 async def test_nothing_old_fires_after_a_restore(world, keryx):
     gate = asyncio.Event()
-    world.model.script(calls("terminal", command="rm -rf precious"), says("Late.", gate=gate))
+    world.model.script(
+        calls("terminal", command="echo precious | xargs rm -r"), says("Late.", gate=gate)
+    )
     await world.owner.dm("Clean up")
     world.ada.send("Slow one")
     await until(lambda: len(world.model.requests) == 2)

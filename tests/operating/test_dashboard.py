@@ -101,7 +101,9 @@ async def test_the_owner_chats_approves_edits_reverts_and_forgets(idle_world, ke
     assert "token" not in page.url
 
     (doomed := world.home.workspace("owner") / "build").mkdir(parents=True)
-    world.model.script(calls("terminal", command="rm -rf build"), says("It is **gone**."))
+    world.model.script(
+        calls("terminal", command="echo build | xargs rm -r"), says("It is **gone**.")
+    )
     await page.get_by_label("Message").fill("Clear the build folder")
     await page.keyboard.press("Enter")
     await expect(page.get_by_role("button", name="Approve once")).to_be_visible()
@@ -117,7 +119,9 @@ async def test_the_owner_chats_approves_edits_reverts_and_forgets(idle_world, ke
     await press(page, "Search")
     await main.get_by_text("Clear the build folder").click()
     await expect(main.locator(".found")).to_have_text("Clear the build folder")
-    await expect(main.locator("summary").filter(has_text="rm -rf build")).to_be_visible()
+    await expect(
+        main.locator("summary").filter(has_text="echo build | xargs rm -r")
+    ).to_be_visible()
 
     await visit(page, "skills")
     await main.get_by_text("release", exact=True).click()
@@ -250,7 +254,9 @@ async def test_every_view_fits_a_phone_and_a_desk_in_light_and_dark(idle_world, 
     await said(
         world, world.owner, "How full is the disk?", calls("terminal", command="df /"), says(table)
     )
-    await said(world, world.owner, "Clear the cache", calls("terminal", command="rm -rf cache"))
+    await said(
+        world, world.owner, "Clear the cache", calls("terminal", command="echo cache | xargs rm -r")
+    )
     await page.goto(link)
     await expect(page.locator("summary").last).to_be_in_viewport()
     backgrounds = set()

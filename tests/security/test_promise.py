@@ -40,7 +40,7 @@ def questions(patch):
 
 
 def confinement(patch):
-    patch(Places, "confined_rules", lambda self, folders: self.host_rules)
+    patch(Places, "confined_rules", lambda self, folders, **_: self.host_rules)
 
 
 def network_taint(patch):

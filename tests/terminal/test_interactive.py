@@ -48,7 +48,7 @@ async def test_a_chat_from_start_to_finish(idle_world, tty):
         await terminal.sees(text)
     assert "[2] No" not in terminal.read()
 
-    model.script(calls("terminal", command="rm -rf junk"), says("Removed."))
+    model.script(calls("terminal", command="echo junk | xargs rm -r"), says("Removed."))
     terminal.type("Tidy up\r")
     await terminal.sees("[1] Approve once")
     assert (world.root / "junk").exists()

@@ -46,7 +46,7 @@ async def test_a_side_turn_needs_grants_and_ctrl_c_stops_one(idle_world):
     world = idle_world
     await world.daemon()
     (junk := world.root / "junk").mkdir()
-    world.model.script(*[calls("terminal", command="rm -rf junk"), says("Tried.")] * 2)
+    world.model.script(*[calls("terminal", command="echo junk | xargs rm -r"), says("Tried.")] * 2)
     refused = await world.keryx("chat", "-q", "Clean up")
     assert "To allow it" in refused.err
     assert junk.exists()
