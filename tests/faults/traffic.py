@@ -81,7 +81,7 @@ def _first_step(task, kind, number):
     if kind == "helper":
         return calls("delegate_task", goal=f"errand{number}x")
     return calls(
-        "terminal", command=f"rm -rf ${NONE:-none}; {effect}" if kind == "risky" else effect
+        "terminal", command=f"rm -rf ${{NONE:-none}}; {effect}" if kind == "risky" else effect
     )
 
 
