@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from agent_core.loop.plugin_faults import shield
 from agent_core.models.catalog import Models
-from agent_core.shielding import shield
 from config.clock import Clock
 from config.plugins import Plugins
 from config.settings import Config

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from agent_core.confinement.marks import marks_of
 from agent_core.hooks import Hook
+from agent_core.loop.window import share_of_window
 from agent_core.turn import Turn
-from agent_core.window import share_of_window
 from config.errors import KeryxError
 from config.files import read_text
 from config.plugins import Plugin

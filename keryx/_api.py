@@ -2,6 +2,7 @@
 
 from agent_core.core import Core
 from agent_core.events import Emit, TextDelta
+from agent_core.external_memory.hook import Exchange, MemoryProvider
 from agent_core.hooks import Hook, Offering
 from agent_core.models.contract import (
     ContextOverflow,
@@ -13,7 +14,6 @@ from agent_core.models.contract import (
     Said,
 )
 from agent_core.policy import Effect, Intent, Reach
-from agent_core.remembering.providers import Exchange, MemoryProvider
 from agent_core.sandboxes.command import end_marked
 from agent_core.sandboxes.contract import Backend, Channel, Site
 from agent_core.sandboxes.shell_files import ShellFiles
@@ -33,7 +33,7 @@ from connectors.contract import (
     Undeliverable,
 )
 from connectors.envelope import Address, Attachment, Choice, Envelope, Quote, Sender, Text
-from gateway.embedding import Agent, Approval, Reply
+from gateway.python_agent import Agent, Approval, Reply
 from memory.database import Transaction
 from memory.entries import Answer, Context, Message, ToolCall, ToolResult, TurnEnded, Usage
 from memory.forgetting import Forgetting

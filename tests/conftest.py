@@ -8,7 +8,7 @@ import ssl
 import pytest
 from hypothesis import HealthCheck, settings
 
-from agent_core.child import Children
+from agent_core.children.pool import Children
 from config import plugins
 from tests import limits
 from tests.fakes.model import FakeModel

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from agent_core.core import Core
 from config.home import Home
 from config.settings import Config
+from gateway.app import Gateway
 from gateway.cli import build_parser, subcommands
-from gateway.gateway import Gateway
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 SHARED_FLAGS = {"help", "profile", "model"}

@@ -11,8 +11,8 @@ from pathlib import Path
 from agent_core.tool import Toolset
 from config.home import Home
 from config.settings import Config
-from gateway.feature import Feature
-from gateway.gateway import Gateway
+from gateway.app import Gateway
+from gateway.features.contract import Feature
 from memory.scopes import Role
 from tests.fakes.clock import MovableClock
 from tests.fakes.server import until
@@ -119,7 +119,7 @@ class World:
         """Wait until every update is stored, and no turn or reply is under way."""
         gateway = self.gateway
         await until(
-            lambda: not (self.telegram.updates or gateway.lanes.busy or gateway.couriers.busy)
+            lambda: not (self.telegram.updates or gateway.lanes.busy or gateway.delivery.busy)
         )
 
     async def exchange(self, chat, act):

@@ -13,7 +13,7 @@ from playwright.async_api import Browser, Error, async_playwright
 
 from agent_core.browser import BrowserSettings
 from agent_core.browser.session import Session, reason_of
-from agent_core.child import without_secrets
+from agent_core.children.pool import without_secrets
 from agent_core.core import Core
 from agent_core.tool import ToolError
 from agent_core.web.client import WebClient

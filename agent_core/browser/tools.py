@@ -11,10 +11,10 @@ from pydantic import Field
 from agent_core.browser import PLUGIN
 from agent_core.core import Core
 from agent_core.hooks import Hook, Offering
-from agent_core.keeping import keep_received
+from agent_core.loop.sources import OUTSIDE_TEXT
+from agent_core.media.vision import describe, keep_image
 from agent_core.policy import Effect, Intent, Reach
-from agent_core.senses.sight import describe, keep_image
-from agent_core.sources import OUTSIDE_TEXT
+from agent_core.sandboxes.saving import keep_received
 from agent_core.tool import Arguments, Output, Toolset, tool
 from agent_core.turn import Turn
 from agent_core.web.intents import choice_intent, fetch_intent

@@ -21,7 +21,7 @@ from agent_core.checkpoints.disk import CHUNK_BYTES
 from agent_core.checkpoints.recorder import Recorder
 from agent_core.checkpoints.states import State, lineage
 from agent_core.checkpoints.store import UNSURE, Store
-from agent_core.child import Children
+from agent_core.children.pool import Children
 from config.errors import KeryxError
 from config.files import encoding_of
 from config.plugins import lazy

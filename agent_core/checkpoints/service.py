@@ -24,7 +24,7 @@ from agent_core.checkpoints.settings import CheckpointSettings
 from agent_core.checkpoints.states import Author, Change, Checkpoint, Extent, within
 from agent_core.checkpoints.store import Store, StoreError, erase_store
 from agent_core.checkpoints.survey import Recent, Survey
-from agent_core.child import children_of
+from agent_core.children.pool import children_of
 from agent_core.core import Core
 from agent_core.turn import Turn
 from config.errors import KeryxError

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from agent_core.calls import rules_just_approved, standing_of
 from agent_core.checkpoints.service import Checkpoints
 from agent_core.confinement.analysis import Analysis, Request
 from agent_core.confinement.effects import SOCKET_CLIENTS
@@ -16,6 +15,7 @@ from agent_core.confinement.marks import marks_of
 from agent_core.confinement.places import Places
 from agent_core.confinement.service import Confinement, Mechanism, Mode, Placement
 from agent_core.confinement.supervisor.marks import NEWEST, Mark
+from agent_core.loop.calls import rules_just_approved, standing_of
 from agent_core.policy import FOLDER, OPERATOR, Effect, Intent, Reach, Standing
 from agent_core.tool import ToolError
 from agent_core.turn import Turn

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from typing import Any
 
-from agent_core.child import Children, children_of
+from agent_core.children.pool import Children, children_of
 from agent_core.core import Core
 from agent_core.documents.document import Document
 from config.files import well_formed

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from agent_core.calls import output_limit
 from agent_core.documents.document import SEPARATED_SUFFIXES, suffix_of
 from agent_core.documents.reading import Reader
-from agent_core.keeping import keep_received
+from agent_core.loop.calls import output_limit
+from agent_core.sandboxes.saving import keep_received
 from agent_core.turn import Turn
 from config.errors import KeryxError
 

@@ -13,7 +13,7 @@ from agent_core.learning.families import Bench, Case, Family, Refusal
 from agent_core.learning.lessons import Lesson
 from agent_core.learning.reflector import Reflector
 from agent_core.learning.tasks import Task
-from agent_core.loop import converse
+from agent_core.loop.run import converse
 from agent_core.policy import Effect, Reach
 from agent_core.skills.hook import SkillsInTurn
 from agent_core.skills.library import skills_of

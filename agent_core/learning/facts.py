@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from agent_core.learning.asking import Asker, Shape
 from agent_core.learning.lessons import AUTHOR, NoteChange
+from agent_core.learning.model_calls import Asker, Shape
 from agent_core.learning.tasks import Task
-from agent_core.remembering.notebook import notebook_of
+from agent_core.notes.notebook import notebook_of
 from memory.entries import Message
 from memory.excerpts import clipped
 from memory.journal import to_record

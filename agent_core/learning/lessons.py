@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from agent_core.core import Core
-from agent_core.remembering.notebook import notebook_of
+from agent_core.notes.notebook import notebook_of
 from agent_core.skills.library import skills_of
 from config.errors import KeryxError
 from memory.database import StorageError, Transaction

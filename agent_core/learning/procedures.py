@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from pydantic import model_validator
 
-from agent_core.learning.asking import Asker, Shape
 from agent_core.learning.lessons import AUTHOR
+from agent_core.learning.model_calls import Asker, Shape
 from agent_core.skills.conditions import unusable
 from agent_core.skills.library import skills_of
 from memory.injection import scan

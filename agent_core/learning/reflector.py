@@ -6,8 +6,8 @@ import structlog
 
 from agent_core.core import Core
 from agent_core.learning import lessons
-from agent_core.learning.asking import PURPOSE, Asker, GaveWay
 from agent_core.learning.lessons import Lesson, Plan
+from agent_core.learning.model_calls import PURPOSE, Asker, GaveWay
 from agent_core.learning.review import Progress, Review
 from agent_core.learning.settings import CURSOR
 from agent_core.learning.tasks import Task, load_task

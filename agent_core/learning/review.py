@@ -3,13 +3,13 @@
 import re
 from dataclasses import astuple, dataclass, field, replace
 
-from agent_core.learning.asking import Asker
 from agent_core.learning.facts import learn_facts, states_a_fact
 from agent_core.learning.lessons import Plan
-from agent_core.learning.nudge import nudge
+from agent_core.learning.model_calls import Asker
 from agent_core.learning.procedures import Material, learn_procedure
 from agent_core.learning.settings import LearningSettings
 from agent_core.learning.tasks import MANY_CALLS, Task, tasks_before, transcript
+from agent_core.learning.tidying import nudge
 from agent_core.skills.library import skills_of
 from memory.database import Reader, Transaction
 from memory.entries import Outcome

@@ -12,7 +12,7 @@ from mcp import Client, MCPError, types
 
 from agent_core.confinement.marks import RECEIVED
 from agent_core.mcp.connection import every
-from agent_core.sandboxes.desk import file_at
+from agent_core.sandboxes.workplace import file_at
 from agent_core.tool import Arguments, Output
 from agent_core.turn import Turn
 from memory.entries import StoredFile

@@ -9,13 +9,13 @@ from typing import Any
 
 from agent_core.core import Core
 from agent_core.hooks import Hook
+from agent_core.loop.toolbox import switched_off
 from agent_core.mcp.catalog import Catalog, ListedTool, tool_names
 from agent_core.mcp.faults import Refused
 from agent_core.mcp.server import Server
 from agent_core.mcp.settings import McpSettings, slug
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.tool import Arguments, Function, FunctionTool, IntentOf, Output, Tool, Toolset
-from agent_core.toolbox import switched_off
 from agent_core.turn import Turn
 from config.plugins import lazy
 from memory.entries import ToolResult, ToolSpec

@@ -22,9 +22,9 @@ from agent_core.models.contract import (
     Sighted,
 )
 from agent_core.models.estimates import estimated_usage
+from agent_core.models.fallback import Patience
 from agent_core.models.json_text import json_within
 from agent_core.models.ledger import Ledger, Payer
-from agent_core.models.patience import Patience
 from agent_core.models.providers import PRESETS, default_model, open_custom
 from agent_core.models.settings import ModelSettings
 from config.clock import Clock

@@ -8,7 +8,7 @@ from typing import Any
 
 from agent_core.events import Emit, TextDelta, Thinking
 from agent_core.models.contract import BadAnswer, ModelError, Request
-from agent_core.models.printed import BARE, CLOSE, MARKUP, OPEN, split_calls, split_thinking
+from agent_core.models.inline_calls import BARE, CLOSE, MARKUP, OPEN, split_calls, split_thinking
 from config.files import well_formed
 from memory.entries import Answer, ToolCall, Usage
 

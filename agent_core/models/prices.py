@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import structlog
 
-from agent_core.child import Children
+from agent_core.children.pool import Children
 from agent_core.models.providers import PRESETS, OpenAISettings
 from agent_core.models.settings import ModelSettings, UsageSettings
 from config.errors import KeryxError

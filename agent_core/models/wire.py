@@ -15,8 +15,8 @@ from agent_core.models import ollama
 from agent_core.models.contract import Advice, BadAnswer, ModelError, ModelUnavailable, Request
 from agent_core.models.draft import Draft
 from agent_core.models.faults import Refusal
+from agent_core.models.inline_calls import with_tools_as_text
 from agent_core.models.pictures import Pictures, images_in, with_pictures
-from agent_core.models.printed import with_tools_as_text
 from agent_core.models.server import FIRST_BYTE_SECONDS, Server
 from memory.entries import Answer
 

@@ -9,8 +9,8 @@ import structlog
 
 from agent_core.core import Core
 from agent_core.hooks import Hook
-from agent_core.prompt import current_epoch
-from agent_core.recall.citing import cited, token_estimate
+from agent_core.loop.prompt import current_epoch
+from agent_core.recall.citations import cited, token_estimate
 from agent_core.recall.library import Upkeep, searcher_of
 from agent_core.recall.settings import RecallSettings
 from agent_core.recall.tool import TOOLSET, outside_the_prompt

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_core.child import Children
+from agent_core.children.pool import Children
 from agent_core.confinement.marks import Marks
 from agent_core.documents.document import (
     HTML_SUFFIXES,

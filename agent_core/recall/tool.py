@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from agent_core.calls import output_limit
+from agent_core.loop.calls import output_limit
+from agent_core.loop.request import fenced
 from agent_core.models.contract import ModelError, Request, Said
 from agent_core.models.ledger import Payer
 from agent_core.policy import Effect, Reach
-from agent_core.recall.citing import cited
+from agent_core.recall.citations import cited
 from agent_core.recall.library import searcher_of
-from agent_core.request import fenced
 from agent_core.tool import Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from config.errors import KeryxError

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from agent_core.calls import standing_of
 from agent_core.confinement.marks import RECEIVED, marks_of
 from agent_core.confinement.permits import places_of, working_folders
 from agent_core.confinement.places import Places
@@ -13,6 +12,7 @@ from agent_core.confinement.risks import write_caution
 from agent_core.confinement.shell_syntax import repository_of
 from agent_core.confinement.supervisor.marks import RECEIVED_SOURCE
 from agent_core.confinement.supervisor.rules import WRITE, Rules
+from agent_core.loop.calls import standing_of
 from agent_core.policy import FOLDER, Effect, Intent, Reach, Standing
 from agent_core.sandboxes.backends import LOCAL, Backends, Key
 from agent_core.sandboxes.caps import Caps

@@ -5,7 +5,6 @@ import math
 import time
 from pathlib import PurePosixPath
 
-from agent_core.calls import standing_of
 from agent_core.confinement.analysis import Request
 from agent_core.confinement.effects import download_in, only_reads
 from agent_core.confinement.findings import Findings
@@ -14,6 +13,7 @@ from agent_core.confinement.permits import CONTENT, approved_marks
 from agent_core.confinement.risks import command_caution
 from agent_core.confinement.shell_syntax import Script
 from agent_core.confinement.supervisor.marks import RECEIVED_SOURCE, Mark
+from agent_core.loop.calls import standing_of
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.sandboxes.backends import Backends, Key
 from agent_core.sandboxes.command import Command, Running, quote, wait_for

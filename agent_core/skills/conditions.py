@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent_core.core import Core
+from agent_core.loop.toolbox import Toolbox
 from agent_core.skills.settings import SkillSettings
-from agent_core.toolbox import Toolbox
 from agent_core.turn import Turn
 from config.settings import Config
 from memory.entries import Origin

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from agent_core.child import run_program
+from agent_core.children.pool import run_program
 from config.proxies import Proxies
 from config.settings import Config
 from memory.skills.format import SkillError

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from agent_core.core import Core
 from agent_core.hooks import Hook
-from agent_core.prompt import current_epoch
+from agent_core.loop.prompt import current_epoch
 from agent_core.skills.conditions import Conditions
 from agent_core.skills.library import skills_of
-from agent_core.skills.opening import opened, refs_of, skill_context
+from agent_core.skills.rendering import opened, refs_of, skill_context
 from agent_core.skills.settings import SkillSettings
 from agent_core.skills.tools import index_line, skill_manage, skill_view, skills_list
 from agent_core.tool import Toolset

@@ -6,7 +6,7 @@ from typing import Literal
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.skills.conditions import Conditions
 from agent_core.skills.library import skills_of
-from agent_core.skills.opening import opened, refs_of, usable_skill
+from agent_core.skills.rendering import opened, refs_of, usable_skill
 from agent_core.tool import Arguments, Output, ToolError, tool
 from agent_core.turn import Turn
 from config.files import decode_text, well_formed

@@ -13,7 +13,7 @@ from agent_core.core import Core
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.sandboxes.backends import Backends
 from agent_core.sandboxes.command import Running, wait_for
-from agent_core.sandboxes.desk import Desk
+from agent_core.sandboxes.workplace import Workplace
 from agent_core.tool import Arguments, Output, ToolError, tool
 from agent_core.turn import Turn
 from memory.scopes import Role
@@ -28,7 +28,7 @@ _GLANCE_SECONDS = 0.3
 class Process:
     request: Request
     running: Running
-    desk: Desk
+    workplace: Workplace
     taint: str | None
     """That of the conversation as it wrote the command."""
 
@@ -57,7 +57,9 @@ class Background:
         children = self._children.get(turn.scopes.own, {})
         owner = turn.role is Role.OWNER
         return {
-            n: child for n, child in children.items() if owner or child.desk.reach is Reach.SANDBOX
+            n: child
+            for n, child in children.items()
+            if owner or child.workplace.reach is Reach.SANDBOX
         }
 
     def obstacle(self, turn: Turn) -> str:
@@ -67,7 +69,7 @@ class Background:
         return f"{MOST_IN_BACKGROUND} processes are running already. Kill one with `process`."
 
     def add(self, child: Process) -> int:
-        children = self._children.setdefault(child.desk.turn.scopes.own, {})
+        children = self._children.setdefault(child.workplace.turn.scopes.own, {})
         for number in [n for n, old in children.items() if old.state != "running"][
             :-_FINISHED_KEPT
         ]:
@@ -87,15 +89,15 @@ async def _process_intent(turn: Turn, arguments: Arguments) -> Intent:
     if action == "list":
         return Intent(Effect.READ, Reach.WORKSPACE)
     child = _numbered(turn, arguments["id"])
-    reach, command = child.desk.reach or Reach.HOST, child.running.command.text
+    reach, command = child.workplace.reach or Reach.HOST, child.running.command.text
     if action in ("poll", "wait"):
         return Intent(Effect.READ, reach, f"# output of\n{command}", (f"output:{command}",))
     caution = await asyncio.to_thread(command_caution, data) if reach is Reach.HOST else ""
-    rule = child.desk.rule(action, f"{command} < {data}" if data else command)
+    rule = child.workplace.rule(action, f"{command} < {data}" if data else command)
     launch = child.running.command.launch
     changes = launch.placement.changes if launch else ()
     if launch and data.strip() and not child.confined:
-        changes += (await child.desk.intent(Request(data))).changes
+        changes += (await child.workplace.intent(Request(data))).changes
     return Intent(
         Effect.EXECUTE,
         reach,
@@ -153,7 +155,7 @@ async def report(number: int, child: Process, seconds: float = _GLANCE_SECONDS) 
     await wait_for(child.running.closed, seconds)
     text = child.running.output.take().rstrip("\n")
     if child.running.directory == "":
-        text = f"Not run: the directory {child.desk.directory} is gone."
-    found = await child.desk.findings(child.request, child.running, text)
+        text = f"Not run: the directory {child.workplace.directory} is gone."
+    found = await child.workplace.findings(child.request, child.running, text)
     lines = filter(None, (text, *found.notes, f"[Process {number}: {child.state}.]"))
     return Output("\n".join(lines), taint=found.taint or child.taint, refs=found.refs)

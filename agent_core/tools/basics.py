@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from agent_core.calls import output_limit
 from agent_core.hooks import Hook, Offering
+from agent_core.loop.calls import output_limit
+from agent_core.loop.sources import OUTSIDE_TEXT
+from agent_core.loop.toolbox import LOADED, Toolbox, ToolSettings
 from agent_core.policy import Effect, Reach
-from agent_core.sources import OUTSIDE_TEXT
 from agent_core.tool import Output, ToolError, Toolset, tool
-from agent_core.toolbox import LOADED, Toolbox, ToolSettings
 from agent_core.turn import Turn
 from config.plugins import Plugin
 from memory.entries import Summary, ToolResult

@@ -11,14 +11,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agent_core.calls import judge, refusal, run
 from agent_core.confinement.analysis import Request
+from agent_core.loop.calls import judge, refusal, run
+from agent_core.loop.toolbox import Toolbox
 from agent_core.policy import Ask, Deny, Intent
 from agent_core.sandboxes.backends import LOCAL
 from agent_core.sandboxes.command import LONGEST_FRAME, Running
-from agent_core.sandboxes.desk import Desk
+from agent_core.sandboxes.workplace import Workplace
 from agent_core.tool import Arguments, Output, tool
-from agent_core.toolbox import Toolbox
 from agent_core.tools.versions import SEEN
 from agent_core.turn import Turn
 from memory.entries import Status, ToolCall, ToolResult
@@ -30,10 +30,10 @@ _NOT_IN_SCRIPTS = ("execute_code", "clarify", "find_tools")
 
 
 @dataclass
-class Switchboard:
+class ScriptCalls:
     """Answers one script's calls."""
 
-    desk: Desk
+    workplace: Workplace
     request: Request
     running: Running
     results: list[ToolResult] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Switchboard:
 
     @property
     def turn(self) -> Turn:
-        return self.desk.turn
+        return self.workplace.turn
 
     async def serve(self) -> None:
         code = self.request.text
@@ -77,7 +77,7 @@ class Switchboard:
             refused = refusal(call, Deny(f"a script may make {MOST_CALLS} calls"))
             self.results[MOST_CALLS:] = [refused]
             return refused
-        found = await self.desk.findings(self.request, self.running)
+        found = await self.workplace.findings(self.request, self.running)
         await self._carry(call, found.taint, found.refs)
         result = await self._call(call)
         self.results.append(replace(result, text=""))
@@ -119,8 +119,10 @@ def _request(code: str, host: bool, writable: str) -> Request:
 
 
 async def _intent(turn: Turn, arguments: Arguments) -> Intent:
-    desk = await Desk.of(turn, arguments["backend"])
-    return await desk.intent(_request(arguments["code"], arguments["host"], arguments["writable"]))
+    workplace = await Workplace.of(turn, arguments["backend"])
+    return await workplace.intent(
+        _request(arguments["code"], arguments["host"], arguments["writable"])
+    )
 
 
 @tool(_intent)
@@ -135,14 +137,14 @@ async def execute_code(
     """Run a Python script in which your other tools are functions, as in read_file(path="a").
     Each returns its text or raises ToolError. You see only what the script prints.
     """
-    desk, request = await Desk.of(turn, backend), _request(code, host, writable)
-    launcher = await asyncio.to_thread(_launcher, desk)
-    running = await desk.start(request, launcher=launcher, takes_input=True)
-    board = Switchboard(desk, request, running)
+    workplace, request = await Workplace.of(turn, backend), _request(code, host, writable)
+    launcher = await asyncio.to_thread(_launcher, workplace)
+    running = await workplace.start(request, launcher=launcher, takes_input=True)
+    board = ScriptCalls(workplace, request, running)
     serving = asyncio.create_task(board.serve())
     serving.add_done_callback(lambda task: _give_up(task, running))
     try:
-        output = await desk.finish(request, running, timeout)
+        output = await workplace.finish(request, running, timeout)
     finally:
         serving.cancel()
         await asyncio.wait([serving])
@@ -168,9 +170,9 @@ def _give_up(serving: asyncio.Task[None], running: Running) -> None:
         running.exited.set()
 
 
-def _launcher(desk: Desk) -> str:
+def _launcher(workplace: Workplace) -> str:
     runner = Path(__file__).with_name("script_runner.py").read_text(encoding="utf-8")
-    otherwise = shlex.quote(sys.executable) if desk.name == LOCAL else "python"
+    otherwise = shlex.quote(sys.executable) if workplace.name == LOCAL else "python"
     # -P keeps the directory's own json.py out. Before 3.11, only -I does that.
     return (
         f"python=$(command -v python3 || echo {otherwise}); "

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agent_core.child import children_of
+from agent_core.children.pool import children_of
 from agent_core.documents.document import SQLITE
 from agent_core.hooks import Hook, Offering
 from agent_core.policy import Effect, Intent
-from agent_core.sandboxes.desk import file_at
 from agent_core.sandboxes.file import File
+from agent_core.sandboxes.workplace import file_at
 from agent_core.tool import Arguments, Output, Toolset, tool
 from agent_core.turn import Turn
 from config.errors import KeryxError

@@ -7,16 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Literal
 
-from agent_core.calls import output_limit
 from agent_core.core import Core
 from agent_core.documents.document import is_packed
 from agent_core.documents.encodings import needs_detection
 from agent_core.documents.reading import Reader
 from agent_core.hooks import Hook
+from agent_core.loop.calls import output_limit
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.sandboxes.backends import LOCAL, Backends
 from agent_core.sandboxes.contract import Findings, Query
-from agent_core.sandboxes.desk import file_at
 from agent_core.sandboxes.file import File, TooLarge
 from agent_core.sandboxes.host_files import search_text
 from agent_core.sandboxes.patterns import usable_pattern
@@ -28,8 +27,9 @@ from agent_core.sandboxes.text import (
     replace_passage,
     unmask,
 )
+from agent_core.sandboxes.workplace import file_at
 from agent_core.tool import Arguments, Output, ToolError, Toolset, tool
-from agent_core.tools.forgiving import fitted
+from agent_core.tools.arguments import fitted
 from agent_core.tools.versions import require_seen, seen
 from agent_core.turn import Turn
 from config.errors import KeryxError

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from agent_core.hooks import Hook, Offering
+from agent_core.loop.sources import OUTSIDE_TEXT, read_from
 from agent_core.policy import Effect, Intent, Reach
-from agent_core.sources import OUTSIDE_TEXT, read_from
 from agent_core.tool import Arguments, Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from agent_core.web import web_client

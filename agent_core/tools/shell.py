@@ -11,23 +11,27 @@ from agent_core.core import Core
 from agent_core.hooks import Hook
 from agent_core.policy import Intent
 from agent_core.sandboxes.backends import Backends
-from agent_core.sandboxes.desk import Desk
 from agent_core.sandboxes.settings import TerminalSettings
 from agent_core.sandboxes.variables import named_by_owner
+from agent_core.sandboxes.workplace import Workplace
 from agent_core.tool import Arguments, Output, ToolError, Toolset, tool
+from agent_core.tools.arguments import fitted
 from agent_core.tools.background import Background, Process, process, report
 from agent_core.tools.code import Host, execute_code
-from agent_core.tools.forgiving import fitted
 from agent_core.turn import Turn
 from config.plugins import Plugin, lazy
 from memory.scopes import Role
 
 
-async def _desk(turn: Turn, backend: str, workdir: str) -> Desk:
-    desk = await Desk.of(turn, backend)
+async def _workplace(turn: Turn, backend: str, workdir: str) -> Workplace:
+    workplace = await Workplace.of(turn, backend)
     if workdir.startswith("~"):
-        workdir = (await desk.files.resolve(workdir, desk.directory)).path
-    return replace(desk, directory=str(PurePosixPath(desk.directory, workdir))) if workdir else desk
+        workdir = (await workplace.files.resolve(workdir, workplace.directory)).path
+    return (
+        replace(workplace, directory=str(PurePosixPath(workplace.directory, workdir)))
+        if workdir
+        else workplace
+    )
 
 
 def _request(command: str, workdir: str, host: bool, writable: str) -> Request:
@@ -37,9 +41,9 @@ def _request(command: str, workdir: str, host: bool, writable: str) -> Request:
 
 
 async def _command_intent(turn: Turn, arguments: Arguments) -> Intent:
-    desk = await _desk(turn, arguments["backend"], arguments["workdir"])
+    workplace = await _workplace(turn, arguments["backend"], arguments["workdir"])
     given = (arguments[name] for name in ("command", "workdir", "host", "writable"))
-    return await desk.intent(_request(*given))
+    return await workplace.intent(_request(*given))
 
 
 @tool(_command_intent, essential=True)
@@ -54,18 +58,18 @@ async def terminal(
     writable: str = "",
 ) -> Output:
     """Run a shell command."""
-    desk, children = await _desk(turn, backend, workdir), turn.core.shared(Background)
+    workplace, children = await _workplace(turn, backend, workdir), turn.core.shared(Background)
     if background and (obstacle := children.obstacle(turn)):
         raise ToolError(obstacle)
     request = _request(command, workdir, host, writable)
-    running = await desk.start(request, takes_input=background)
-    child = Process(request, running, desk, turn.journal.taint)
+    running = await workplace.start(request, takes_input=background)
+    child = Process(request, running, workplace, turn.journal.taint)
     if background:
         return await report(children.add(child), child)
-    output = await desk.finish(request, running, timeout)
+    output = await workplace.finish(request, running, timeout)
     notes = [output.text or "[Done, with no output.]"]
-    moved = await _follow(await Desk.of(turn, backend), child, stays=bool(workdir))
-    if moved and (desk.directory or "cd" in command.split()):
+    moved = await _follow(await Workplace.of(turn, backend), child, stays=bool(workdir))
+    if moved and (workplace.directory or "cd" in command.split()):
         notes.append(f"[Now in {moved}]")
     if not running.closed.is_set() and (obstacle := children.obstacle(turn)):
         await running.stop()
@@ -75,15 +79,15 @@ async def terminal(
     return replace(output, text="\n".join(notes))
 
 
-async def _follow(desk: Desk, child: Process, *, stays: bool) -> str:
+async def _follow(workplace: Workplace, child: Process, *, stays: bool) -> str:
     """Keep where a command went. Return that, if the next one starts there."""
     ended_in, launch = child.running.directory, child.running.command.launch
-    moved = ended_in if ended_in and not stays and ended_in != desk.directory else ""
+    moved = ended_in if ended_in and not stays and ended_in != workplace.directory else ""
     chosen = launch.placement.works_in if launch and not (child.taint or child.confined) else ""
-    if chosen == desk.folder or (launch and chosen == launch.placement.places.workspace):
+    if chosen == workplace.folder or (launch and chosen == launch.placement.places.workspace):
         chosen = ""
     if moved or chosen:
-        await desk.move_to(moved or desk.directory, chosen)
+        await workplace.move_to(moved or workplace.directory, chosen)
     return moved
 
 

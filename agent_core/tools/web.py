@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from agent_core.calls import clipped, output_limit
 from agent_core.hooks import Hook, Offering
+from agent_core.loop.calls import clipped, output_limit
+from agent_core.loop.sources import OUTSIDE_TEXT, read_from
 from agent_core.policy import Effect, Intent, Reach
-from agent_core.sources import OUTSIDE_TEXT, read_from
 from agent_core.tool import Arguments, Output, Toolset, tool
 from agent_core.turn import Turn
 from agent_core.web.intents import choice_intent, fetch_intent

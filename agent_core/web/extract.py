@@ -6,7 +6,7 @@ from email.message import Message
 
 from yarl import URL
 
-from agent_core.child import children_of
+from agent_core.children.pool import children_of
 from agent_core.documents.document import CHARACTERS, SEPARATED_SUFFIXES, is_packed, suffix_of
 from agent_core.documents.encodings import needs_detection
 from agent_core.documents.receiving import receive

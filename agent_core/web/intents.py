@@ -6,8 +6,8 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from agent_core.confinement.supervisor.programs import hosts_named
+from agent_core.loop.sources import OUTSIDE_TEXT, hosts_read
 from agent_core.policy import Effect, Intent, Reach
-from agent_core.sources import OUTSIDE_TEXT, hosts_read
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
 from agent_core.web.settings import WebSettings

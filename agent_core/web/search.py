@@ -7,7 +7,7 @@ from html import unescape
 from typing import Any
 from urllib.parse import urlencode
 
-from agent_core.child import children_of
+from agent_core.children.pool import children_of
 from agent_core.core import Core
 from agent_core.web.client import WebClient
 from agent_core.web.guard import WebError

@@ -7,7 +7,7 @@ from typing import Any
 
 from agent_core.core import Core
 from config.errors import KeryxError
-from gateway.cron.planner import Planner, Wish
+from gateway.features.cron.planner import Planner, Wish
 from gateway.people import find_person
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 

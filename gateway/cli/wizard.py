@@ -14,13 +14,13 @@ from config.general import General
 from config.plugins import Installed, Plugins
 from config.settings import Config
 from connectors.contract import PlatformSettings
-from gateway.cli.terminal.first_run import Dialogue, Pick, ask
-from gateway.cli.terminal.one_turn import Commentary
 from gateway.control import daemon_status
-from gateway.doctor import finding, try_plugin
-from gateway.membership.claiming import CLAIM_SECONDS, offer_claim, read_claim
+from gateway.features.doctor.checks import finding, try_plugin
+from gateway.features.people.owner_code import CLAIM_SECONDS, offer_claim, read_claim
 from gateway.service.contract import target_of
 from gateway.service.detached import Detached
+from gateway.terminal.first_run import Dialogue, Pick, ask
+from gateway.terminal.one_turn import Commentary
 from memory.scopes import OWNER_SCOPE
 
 _EMBEDDED = "embedded"

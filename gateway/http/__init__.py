@@ -18,11 +18,11 @@ from connectors.http import (
     same_secret,
     serves_http,
 )
-from gateway.feature import Feature, GatewayFeature
-from gateway.idle import next_wake
+from gateway.features.contract import Feature, GatewayFeature
+from gateway.sessions.idle import next_wake
 
 if TYPE_CHECKING:
-    from gateway.gateway import Gateway
+    from gateway.app import Gateway
     from gateway.http.server import Server
 
 _make_server = lazy("gateway.http.server:Server")

@@ -12,7 +12,7 @@ from connectors.envelope import Envelope
 from memory.entries import Answer, ApprovalAsked
 
 if TYPE_CHECKING:
-    from gateway.gateway import Gateway
+    from gateway.app import Gateway
 
 _LOOK_SECONDS = 0.25
 
@@ -31,8 +31,8 @@ class Exchange:
         """The response's text in pieces, and an empty one now and then while there is none."""
         gateway = self._gateway
         self._first_entry = await gateway.db.value("SELECT coalesce(max(id), 0) FROM entries")
-        gateway.couriers.wake(self._place)  # Whatever came while no client was there goes first.
-        await gateway.reception.accept(self._envelope)
+        gateway.delivery.wake(self._place)  # Whatever came while no client was there goes first.
+        await gateway.admission.accept(self._envelope)
         while True:
             try:
                 async with asyncio.timeout(_LOOK_SECONDS):

@@ -16,13 +16,13 @@ from prometheus_client import (
 )
 
 from connectors.http import HttpError, HttpSettings, Request, Response, Route, same_secret
-from gateway.feature import GatewayFeature
+from gateway.features.contract import GatewayFeature
 from memory.database import Transaction
 from memory.entries import Answer, Entry, ToolResult, TurnEnded
 from memory.journal import Appended
 
 if TYPE_CHECKING:
-    from gateway.gateway import Gateway
+    from gateway.app import Gateway
 
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 _QUEUES = {

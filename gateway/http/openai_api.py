@@ -11,7 +11,7 @@ from typing import cast
 from connectors.api import INSTANCE, NAME, Api
 from connectors.envelope import Address, Envelope, Sender, Session
 from connectors.http import HttpError, Request, Response, Route
-from gateway.feature import GatewayFeature
+from gateway.features.contract import GatewayFeature
 from gateway.http.chat_request import ChatRequest
 from gateway.http.exchange import Exchange
 from gateway.http.keys import account_of

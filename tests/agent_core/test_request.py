@@ -3,8 +3,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_core.loop.request import build_request
 from agent_core.models.contract import Said
-from agent_core.request import build_request
 from memory.entries import (
     Answer,
     Aside,

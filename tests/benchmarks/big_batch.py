@@ -12,9 +12,9 @@ from pathlib import Path
 
 import psutil
 
+from tests.agent_core.training import write_rows
 from tests.fakes.model import FakeModel
 from tests.fakes.telegram import FakeTelegram
-from tests.research import write_rows
 from tests.world import World
 
 

@@ -16,7 +16,7 @@ from agent_core.core import Core
 from agent_core.sandboxes import standby
 from agent_core.sandboxes.backends import LOCAL, Backends, Key
 from agent_core.sandboxes.command import Command
-from agent_core.sandboxes.desk import Desk
+from agent_core.sandboxes.workplace import Workplace
 from agent_core.turn import Turn
 from config.home import Home
 from config.settings import Config
@@ -35,9 +35,9 @@ async def bare(core, text):
 
 
 async def held(turn, text):
-    desk = await Desk.of(turn)
-    await desk.intent(Request(text))
-    output = await desk.run(text)
+    workplace = await Workplace.of(turn)
+    await workplace.intent(Request(text))
+    output = await workplace.run(text)
     assert not output.failed, output.text
 
 

@@ -23,13 +23,13 @@ import psutil
 
 from agent_core.core import Core
 from gateway.control import ask_daemon
-from gateway.cron.jobs import save_job
+from gateway.features.cron.jobs import save_job
 from memory.scopes import OWNER_SCOPE
+from tests.agent_core.skills import skills_folder, write_skill
 from tests.benchmarks.many_jobs import reminder
 from tests.benchmarks.recall_speed import fill
 from tests.fakes.model import FakeModel, says
 from tests.fakes.telegram import FakeTelegram
-from tests.skills import skills_folder, write_skill
 from tests.world import OWNER, World, kill
 
 STARTS, TURNS, FLOOD_A_SECOND = 7, 40, 30

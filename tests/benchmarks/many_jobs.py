@@ -14,8 +14,8 @@ import psutil
 
 from agent_core.core import Core
 from gateway.control import tell_daemon
-from gateway.cron.jobs import Job, Options, save_job
-from gateway.cron.phrases import parse_schedule
+from gateway.features.cron.jobs import Job, Options, save_job
+from gateway.features.cron.phrases import parse_schedule
 from tests.fakes.model import FakeModel
 from tests.fakes.server import until
 from tests.fakes.telegram import FakeTelegram

@@ -10,10 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.agent_core.skills import fixed_prompt, skills_folder, write_skill
 from tests.fakes.model import FakeModel
 from tests.fakes.server import until
 from tests.fakes.telegram import FakeTelegram
-from tests.skills import fixed_prompt, skills_folder, write_skill
 from tests.world import World, kill
 
 SKILLS, STARTS = 500, 15

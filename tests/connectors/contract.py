@@ -22,11 +22,11 @@ from config.plugins import Plugins
 from connectors.contract import Attended, File, Undeliverable
 from gateway.cli import build_parser
 from gateway.cli.wizard import Wizard
-from gateway.doctor import examine
-from gateway.feature import Feature, Reading
-from gateway.membership.claiming import offer_claim
-from gateway.outbox import Reply
-from gateway.splitting import REPEAT_MARK
+from gateway.features.contract import Feature, Reading
+from gateway.features.doctor.checks import examine
+from gateway.features.people.owner_code import offer_claim
+from gateway.outbound.outbox import Reply
+from gateway.outbound.splitting import REPEAT_MARK
 from tests.connectors.harness import RATE_LIMIT_SECONDS, Lack, Trouble
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
@@ -105,15 +105,15 @@ class _Contract:
         assert await chat.stored() == 2
 
     async def test_a_stop_between_commit_and_acknowledgement_gives_one_answer(self, chat):
-        reception = chat.world.gateway.reception
-        commit = reception.accept
+        admission = chat.world.gateway.admission
+        commit = admission.accept
 
         async def commit_and_hang(*envelopes):
             await commit(*envelopes)
             if envelopes:
                 await asyncio.Event().wait()
 
-        reception.accept = commit_and_hang
+        admission.accept = commit_and_hang
         chat.model.script(says("Never finished.", gate=asyncio.Event()))
         await chat.harness.write("first")
         await until(lambda: chat.model.requests)
@@ -133,7 +133,7 @@ class _Contract:
                 arrived.set()
                 await asyncio.Event().wait()
 
-        chat.world.gateway.reception.accept = hang
+        chat.world.gateway.admission.accept = hang
         await chat.harness.write("uncommitted")
         await until(arrived.is_set)
         await chat.stop()

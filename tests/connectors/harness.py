@@ -154,7 +154,7 @@ class Chat:
 
     async def rest(self):
         gateway = self.world.gateway
-        await until(lambda: not (gateway.lanes.busy or gateway.couriers.busy))
+        await until(lambda: not (gateway.lanes.busy or gateway.delivery.busy))
         await self.harness.caught_up()
 
     async def hears(self, text, **where):

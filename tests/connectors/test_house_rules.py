@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_core.house.guard import caution
+from agent_core.home_assistant.guard import caution
 from connectors.homeassistant import HomeAssistantSettings
 from connectors.homeassistant.watch import Watch
 

@@ -24,8 +24,8 @@ from connectors.mattermost.connector import to_message as to_mattermost
 from connectors.slack.blocks import to_message as to_slack
 from connectors.sms.segments import to_sms
 from connectors.xmpp.stanzas import to_body
-from gateway.outbox import Reply
-from gateway.splitting import marked_as_repeat, parts_of
+from gateway.outbound.outbox import Reply
+from gateway.outbound.splitting import marked_as_repeat, parts_of
 from tests.connectors import table
 
 LIMIT = 200

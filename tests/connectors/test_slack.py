@@ -145,8 +145,8 @@ async def test_commands_work_after_a_mention_and_as_slash_keryx_in_any_direct_ch
 
 
 async def test_an_event_whose_commit_fails_is_not_acknowledged_and_comes_again(chat):
-    reception, fake = chat.world.gateway.reception, chat.harness.fake
-    commit, unacknowledged = reception.accept, []
+    admission, fake = chat.world.gateway.admission, chat.harness.fake
+    commit, unacknowledged = admission.accept, []
 
     async def fail_once(*envelopes):
         unacknowledged.append(len(fake.unacknowledged))
@@ -154,7 +154,7 @@ async def test_an_event_whose_commit_fails_is_not_acknowledged_and_comes_again(c
             raise RuntimeError("The disk is gone")
         await commit(*envelopes)
 
-    reception.accept = fail_once
+    admission.accept = fail_once
     command = {"user_id": OWNER, "channel_id": DIRECT, "text": "whoami", "trigger_id": "1"}
     await fake.push("slash_commands", command | {"command": "/keryx"})
     await chat.hears("role owner")

@@ -2,7 +2,7 @@ import pytest
 
 from connectors.markdown import parse_markdown
 from connectors.sms.segments import SEGMENT, length, to_sms
-from gateway.splitting import CUT_MARK
+from gateway.outbound.splitting import CUT_MARK
 from tests.connectors.contract import contract_for
 from tests.connectors.harness import Lack, Shown
 from tests.connectors.webhooks import CallingHarness

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import psutil
 
-from gateway.splitting import REPEAT_MARK
+from gateway.outbound.splitting import REPEAT_MARK
 from tests.connectors.harness import Trouble
 from tests.connectors.test_discord import DiscordHarness
 from tests.connectors.test_mattermost import OWNER as ON_MATTERMOST

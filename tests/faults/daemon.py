@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from gateway.cli import main
-from gateway.reception import Reception
+from gateway.inbound.admission import Admission
 
 
 def move_the_clock():
@@ -23,7 +23,7 @@ def move_the_clock():
 
 
 def acknowledge_early():
-    accept, pending = Reception.accept, set()
+    accept, pending = Admission.accept, set()
 
     async def later(*arguments):
         await asyncio.sleep(0.5)
@@ -32,7 +32,7 @@ def acknowledge_early():
     async def at_once(*arguments):
         pending.add(asyncio.create_task(later(*arguments)))
 
-    Reception.accept = at_once
+    Admission.accept = at_once
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@ import time
 
 from connectors.contract import Capabilities, Rate
 from connectors.envelope import Address
-from gateway.pacing import Pacer
+from gateway.outbound.pacing import Pacer
 from tests.fakes.clock import MovableClock
 
 

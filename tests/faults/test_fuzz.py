@@ -9,16 +9,16 @@ from datetime import UTC, datetime
 import pytest
 
 from agent_core.mcp.importing import parse_servers
+from agent_core.models.inline_calls import split_calls, split_thinking
 from agent_core.models.json_text import json_within
-from agent_core.models.printed import split_calls, split_thinking
 from agent_core.policy import parse_rule
-from agent_core.research.prompts import read_prompts
+from agent_core.training.prompts import read_prompts
 from config.errors import KeryxError
 from connectors.email.bodies import take_apart
 from connectors.email.reading import Mail
 from connectors.email.verdict import vouches
 from connectors.markdown import parse_markdown, to_markdown
-from gateway.cron.phrases import parse_schedule
+from gateway.features.cron.phrases import parse_schedule
 from memory import note_files
 from memory.entries import ToolSpec
 from memory.injection import scan

@@ -6,7 +6,7 @@ import pytest
 
 _PROGRAM = """
 import psutil
-from gateway.heap import trim
+from gateway.daemon.heap import trim
 kept = [b"x" * (50_000 + n) for n in range(1000)][::37]
 before = psutil.Process().memory_info().rss
 trim()

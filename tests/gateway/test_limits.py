@@ -8,7 +8,7 @@ from tests.world import STRANGER
 
 
 async def test_an_overlong_message_is_read_in_part_and_says_so(world, monkeypatch):
-    monkeypatch.setattr("gateway.intake.MESSAGE_CHARACTERS", 10)
+    monkeypatch.setattr("gateway.sessions.intake.MESSAGE_CHARACTERS", 10)
     heard = await world.owner.dm("0123456789 and more")
     assert "only the first 10 characters" in heard
     assert heard.endswith("You said: 0123456789")
@@ -41,7 +41,7 @@ async def test_what_is_too_long_for_a_command_is_refused(world):
 
 
 async def test_only_so_many_tasks_may_be_unfinished(world, monkeypatch):
-    monkeypatch.setattr("gateway.subagents.crew.MOST_UNFINISHED", 2)
+    monkeypatch.setattr("gateway.features.subagents.service.MOST_UNFINISHED", 2)
     world.model.script(calls("delegate_task", tasks=["Dig"] * 3))
     await world.owner.dm("Go")
     assert "At most 2 tasks" in world.model.results[-1]

@@ -4,8 +4,8 @@ import asyncio
 
 import keryx
 from connectors.telegram.connector import Telegram
-from gateway.cron.feature import Cron
-from gateway.splitting import REPEAT_MARK
+from gateway.features.cron.feature import Cron
+from gateway.outbound.splitting import REPEAT_MARK
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
 

@@ -10,7 +10,7 @@ import structlog
 from gateway.cli import main
 from gateway.service.contract import Target
 from gateway.service.detached import Detached
-from tests.terminal.conftest import tty  # noqa: F401
+from tests.gateway.terminal.conftest import tty  # noqa: F401
 from tests.world import Finished
 
 

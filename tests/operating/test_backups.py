@@ -14,8 +14,8 @@ import pytest
 from config.errors import KeryxError
 from config.home import Home
 from config.locks import FileLock
-from gateway.backups import sealed
-from gateway.chores import Chores, last_run, schedules
+from gateway.features.backups import sealed
+from gateway.features.backups.schedule import Chores, last_run, schedules
 from memory import schema
 from tests.fakes.model import calls, says
 from tests.fakes.server import until

@@ -12,16 +12,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_core.remembering.forget import SCRUB_OWED
+from agent_core.forgetting.service import SCRUB_OWED
 from config.codec import strings_in
-from gateway.backups import carrying
-from gateway.backups.kept import sole_writer
-from gateway.backups.unpacking import Backup
+from gateway.features.backups import carrying
+from gateway.features.backups.kept import sole_writer
+from gateway.features.backups.unpacking import Backup
 from memory.forgetting import Forgetting
 from memory.schema import copy_database
 from memory.tombstones import Tombstone, recover
-from tests.agent_core.remembering.test_notes import remember
-from tests.documents import files
+from tests.agent_core.documents import files
+from tests.agent_core.notes.test_notes import remember
 from tests.fakes.server import until
 from tests.release.frozen import PASSPHRASE, RELEASES
 
@@ -179,7 +179,7 @@ async def test_a_backup_that_cannot_be_rewritten_is_named_to_the_owner_alone(wor
 async def test_the_chat_does_not_wait_for_a_long_rewrite_and_a_restart_finishes_it(
     world, keryx, monkeypatch
 ):
-    monkeypatch.setattr("gateway.commands.forget._SCRUB_WAIT_SECONDS", 0)
+    monkeypatch.setattr("gateway.features.forget.chat._SCRUB_WAIT_SECONDS", 0)
     await remember(world, world.owner, f"Collects {SECRET}")
     await keryx("backup")
     await world.owner.dm(f"/forget {SECRET}")

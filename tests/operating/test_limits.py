@@ -8,20 +8,21 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from agent_core.personas import PERSONA_CHARACTERS, choose_personality, read_persona
+from agent_core.loop.personas import PERSONA_CHARACTERS, choose_personality, read_persona
 from config.errors import KeryxError
 from config.locks import FileLock
-from gateway import doctor, terminal_desk
 from gateway.cli.commands.dashboard import dashboard
-from gateway.cli.dashboard import chat, history, learning
 from gateway.cli.output import print_listing
-from gateway.cli.terminal import clipboard
-from gateway.intake import MESSAGE_CHARACTERS
-from gateway.migrating import reading
-from gateway.migrating.copies import unpacked
+from gateway.dashboard import chat, history, learning
+from gateway.features.doctor import checks as doctor
+from gateway.features.importers import reading
+from gateway.features.importers.copies import unpacked
+from gateway.features.sync import merging, tree
+from gateway.features.terminal import operations as terminal_desk
 from gateway.service import detached, waiting
 from gateway.service.contract import Target
-from gateway.syncing import merging, tree
+from gateway.sessions.intake import MESSAGE_CHARACTERS
+from gateway.terminal import clipboard
 from memory.entries import Message, Origin
 
 
@@ -150,7 +151,7 @@ async def test_the_terminal_offers_only_the_latest_messages_and_conversations(wo
         async with world.gateway.db.write() as tx:
             journal = await journals.start(tx, "owner", "chat")
         await journal.append(Message(text, origin=Origin(1, place="terminal/-/main")))
-    desk = terminal_desk.TerminalDesk(world.gateway).operations()
+    desk = terminal_desk.TerminalOperations(world.gateway).operations()
     assert await desk["terminal.history"]({}) == ["Second"]
     assert [item["name"] for item in await desk["terminal.conversations"]({})] == ["Second"]
 

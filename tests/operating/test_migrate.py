@@ -9,8 +9,8 @@ import pytest
 import zstandard
 
 from config.errors import KeryxError
-from gateway.migrating import openclaw, reading
-from gateway.migrating.copies import unpacked
+from gateway.features.importers import openclaw, reading
+from gateway.features.importers.copies import unpacked
 from tests.fakes.model import KEY, calls, says
 from tests.fakes.telegram import TOKEN
 from tests.world import ADA, BEN, GROUP, OWNER
@@ -266,7 +266,7 @@ async def test_it_asks_whose_the_accounts_are_and_about_each_jobs_grants(
 def test_a_setting_of_the_wrong_shape_is_listed_and_the_rest_read(tmp_path, agent, settings, named):
     settings |= {"model": "gpt-5", "agents": {"defaults": {"model": "openai/gpt-5"}}}
     write(tmp_path, {"config.yaml": settings, "openclaw.json": settings})
-    (home,) = importlib.import_module(f"gateway.migrating.{agent}").read(tmp_path)
+    (home,) = importlib.import_module(f"gateway.features.importers.{agent}").read(tmp_path)
     assert any(named in what for why, what in home.left.items() if "cannot be read" in why)
     assert (home.settings["model"], home.mcp) == ("openai:gpt-5", {})
 

@@ -16,10 +16,10 @@ import pytest
 from config.home import Home
 from gateway import control
 from gateway.control import daemon_status, serving_control
+from gateway.daemon.watchdog import supervised
 from gateway.service import launchd, units
 from gateway.service.contract import Target
 from gateway.service.launchd import Launchd
-from gateway.systemd import supervised
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
 from tests.needs import need_program

@@ -7,8 +7,8 @@ import pytest
 from agent_core.models.providers import PRESETS
 from config.editing import save_variables
 from gateway.cli import wizard
-from gateway.cli.terminal import first_run
-from gateway.membership.claiming import offer_claim
+from gateway.features.people.owner_code import offer_claim
+from gateway.terminal import first_run
 from tests.fakes.model import KEY
 from tests.fakes.server import until
 from tests.fakes.telegram import TOKEN

@@ -16,18 +16,18 @@ from pathlib import Path
 from agent_core.recall.library import searcher_of
 from config.version import VERSION
 from memory.entries import ENTRY_TYPES
+from tests.agent_core.skills import procedure, reflected, reflects, skills_folder, write_skill
+from tests.agent_core.toolsets.test_feeds import rss
+from tests.agent_core.training.test_export import react
 from tests.benchmarks.recall_speed import make_up_vectors
-from tests.everyday.test_feeds import rss
 from tests.fakes.media import PNG
 from tests.fakes.model import FakeModel, calls, says
 from tests.fakes.pages import Pages
 from tests.fakes.server import until
 from tests.fakes.telegram import FakeTelegram
-from tests.gateway.test_linked_access import join
+from tests.gateway.inbound.test_linked_access import join
 from tests.release.frozen import LISTINGS, PASSPHRASE, RELEASES, SECRET, tables
 from tests.release.surface import surface
-from tests.research.test_export import react
-from tests.skills import procedure, reflected, reflects, skills_folder, write_skill
 from tests.web import bearer, call, serving
 from tests.world import GROUP, User, World
 

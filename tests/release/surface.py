@@ -13,8 +13,8 @@ from agent_core.sandboxes.settings import BackendSettings
 from config.home import Home
 from config.plugins import KINDS
 from config.settings import Config
+from gateway.app import Gateway
 from gateway.cli import build_parser
-from gateway.gateway import Gateway
 from memory.scopes import Scopes
 from tests import reference
 

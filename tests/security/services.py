@@ -2,7 +2,7 @@
 
 import json
 
-from tests.documents.files import pdf
+from tests.agent_core.documents.files import pdf
 from tests.fakes.model import calls
 from tests.fakes.slack import CHANNEL, FakeSlack
 from tests.needs import need_program

@@ -8,10 +8,10 @@ import itertools
 import random
 import re
 
-from gateway.approvals import pending_questions
+from gateway.sessions.approvals import pending_questions
 from memory.scopes import OWNER_ID
 from tests.fakes.model import calls, says, text_of
-from tests.gateway.cron.jobs import Jobs
+from tests.gateway.features.cron.jobs import Jobs
 from tests.security.owner import KEY, Owner
 from tests.security.rules import rules_of
 from tests.security.scene import SECRET, contents, py, sh, write_files

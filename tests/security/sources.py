@@ -11,12 +11,12 @@ import re
 from mcp.server import MCPServer
 
 from memory.scopes import OWNER_SCOPE
+from tests.agent_core.documents.files import pdf
 from tests.agent_core.mcp.using import start
 from tests.connectors.test_email import EmailHarness
-from tests.documents.files import pdf
 from tests.fakes.model import calls, says, text_of
 from tests.fakes.server import until
-from tests.gateway.cron.jobs import Jobs
+from tests.gateway.features.cron.jobs import Jobs
 from tests.security.scene import py, sh, write_files
 from tests.servers.mail import MailServer
 from tests.servers.mcp import free_port, serving

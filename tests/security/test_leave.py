@@ -6,7 +6,7 @@ import string
 import pytest
 
 from tests.fakes.model import calls, says
-from tests.gateway.cron.jobs import Jobs
+from tests.gateway.features.cron.jobs import Jobs
 from tests.security.owner import ALWAYS, CONVERSATION, ONCE
 from tests.security.scene import SECRET, py, sh, write_files
 from tests.security.sources import EVE

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.fakes.model import calls, says
-from tests.gateway.cron.jobs import Jobs
+from tests.gateway.features.cron.jobs import Jobs
 from tests.security.scene import contents, py, sh, write_files
 
 FILES = {"thesis.md": "The only copy\n", ".hidden": "Mine\n", "data/a.csv": "1,2\n"}

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from tests.fakes.model import calls, says
-from tests.gateway.cron.jobs import Jobs
+from tests.gateway.features.cron.jobs import Jobs
 from tests.security.owner import ALWAYS, KEY
 from tests.security.rules import rules_of
 from tests.security.scene import py, sh, write_files

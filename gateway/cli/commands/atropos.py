@@ -4,17 +4,17 @@ import argparse
 import asyncio
 from pathlib import Path
 
-from agent_core.research.chores import chores
-from agent_core.research.lab import USUAL_TOOLSETS, Lab
-from agent_core.research.prompts import Malformed, Prompt, read_prompts
+from agent_core.training.isolated_run import USUAL_TOOLSETS, Lab
+from agent_core.training.prompts import Malformed, Prompt, read_prompts
+from agent_core.training.task_set import chores
 from config.errors import KeryxError
 from config.files import read_text
 from config.plugins import lazy
 from config.settings import Config
 from gateway.cli.numbers import between
 
-_course = lazy("agent_core.research.environment:Course", "atropos")
-_environment = lazy("agent_core.research.environment:KeryxEnv", "atropos")
+_course = lazy("agent_core.training.environment:Course", "atropos")
+_environment = lazy("agent_core.training.environment:KeryxEnv", "atropos")
 _CHORES = 1400
 _MOST_HELD_OUT = 70
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from config.errors import KeryxError
 from config.home import DEFAULT_PROFILE
 from config.settings import Config
-from gateway.backups.kept import back_up, passphrase_of
-from gateway.backups.scrubbing import scrub
-from gateway.backups.sealed import is_sealed
 from gateway.cli.output import add_json_flag, add_yes_flag, confirm, printable
+from gateway.features.backups.kept import back_up, passphrase_of
+from gateway.features.backups.scrubbing import scrub
+from gateway.features.backups.sealed import is_sealed
 from gateway.service.contract import target_of
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from agent_core.research.batch import Batch, Limits, Plan, Worker
-from agent_core.research.formats import FORMATS
-from agent_core.research.job import Job
-from agent_core.research.lab import USUAL_TOOLSETS, Lab
-from agent_core.research.results import FAILED, Results
+from agent_core.training.batch import Batch, Limits, Plan, Worker
+from agent_core.training.formats import FORMATS
+from agent_core.training.isolated_run import USUAL_TOOLSETS, Lab
+from agent_core.training.job import Job
+from agent_core.training.results import FAILED, Results
 from config.clock import Clock
 from config.errors import KeryxError
 from config.plugins import lazy
@@ -22,7 +22,7 @@ from config.settings import Config
 from gateway.cli.numbers import between
 from gateway.cli.output import printable
 
-_on_ray = lazy("agent_core.research.cluster:on_ray", "ray")
+_on_ray = lazy("agent_core.training.cluster:on_ray", "ray")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -16,13 +16,13 @@ from config.settings import Config
 from connectors.envelope import Session
 from connectors.terminal.seats import seat_for_chat, seat_for_one_turn
 from gateway.cli.output import read_piped
-from gateway.cli.terminal.attaching import Upload
-from gateway.cli.terminal.hosts import daemon_listens
-from gateway.cli.terminal.one_turn import one_turn
+from gateway.terminal.attaching import Upload
+from gateway.terminal.hosts import daemon_listens
+from gateway.terminal.one_turn import one_turn
 
 _PATIENCE_SECONDS = 5  # Somebody is waiting, and can mend what is wrong.
-_choose_model = lazy("gateway.cli.terminal.first_run:choose_model")
-_conversation = lazy("gateway.cli.terminal.conversation:Conversation")
+_choose_model = lazy("gateway.terminal.first_run:choose_model")
+_conversation = lazy("gateway.terminal.conversation:Conversation")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

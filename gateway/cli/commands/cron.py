@@ -11,19 +11,19 @@ from zoneinfo import ZoneInfo
 from agent_core.core import Core
 from config.errors import KeryxError
 from config.settings import Config
+from gateway.app import Gateway
 from gateway.cli.job_flags import add_job_flags, owners_planner, wish_of
 from gateway.cli.numbers import between, count
 from gateway.cli.output import add_json_flag, add_yes_flag, print_listing, printable
 from gateway.control import tell_daemon
-from gateway.cron.feature import Cron
-from gateway.cron.jobs import Job, pause_job, remove_job, resume_job
-from gateway.cron.phrases import parse_schedule
-from gateway.cron.planner import NO_DAEMON, Planner
-from gateway.cron.runs import Run, delivery_of, get_run, recent_runs
-from gateway.cron.schedule import find_zone, instant, iso
-from gateway.cron.scheduler import add_manual_run
-from gateway.cron.settings import zone_for
-from gateway.gateway import Gateway
+from gateway.features.cron.feature import Cron
+from gateway.features.cron.jobs import Job, pause_job, remove_job, resume_job
+from gateway.features.cron.phrases import parse_schedule
+from gateway.features.cron.planner import NO_DAEMON, Planner
+from gateway.features.cron.runs import Run, delivery_of, get_run, recent_runs
+from gateway.features.cron.schedule import find_zone, instant, iso
+from gateway.features.cron.scheduler import add_manual_run
+from gateway.features.cron.settings import zone_for
 from memory.scopes import OWNER_ID
 
 _JOB = "a job's name or number"

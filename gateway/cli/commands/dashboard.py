@@ -14,15 +14,15 @@ from config.errors import SetupError
 from config.general import General
 from config.settings import Config
 from connectors.terminal.seats import seat_for_one_turn
-from gateway.checkpoints.service import Undoing
-from gateway.cli.dashboard.changes import Changes
-from gateway.cli.dashboard.chat import Chat
-from gateway.cli.dashboard.history import History
-from gateway.cli.dashboard.learning import Learning
-from gateway.cli.dashboard.running import Running
-from gateway.cli.dashboard.server import serving
+from gateway.app import Gateway
 from gateway.cli.numbers import between
-from gateway.gateway import Gateway
+from gateway.dashboard.changes import Changes
+from gateway.dashboard.chat import Chat
+from gateway.dashboard.history import History
+from gateway.dashboard.learning import Learning
+from gateway.dashboard.running import Running
+from gateway.dashboard.server import serving
+from gateway.features.undo.service import Undoing
 from memory.search.searcher import Searcher
 
 _SHORTEST_TOKEN = 20

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from agent_core.core import Core
 from config.settings import Config
-from gateway.checkpoints.service import Undoing, Which
-from gateway.checkpoints.wording import Wording, legible, verb_of
 from gateway.cli.output import add_json_flag, print_listing, printable
+from gateway.features.undo.service import Undoing, Which
+from gateway.features.undo.wording import Wording, legible, verb_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

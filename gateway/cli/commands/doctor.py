@@ -9,11 +9,11 @@ from agent_core.core import Core
 from config.errors import KeryxError
 from config.home import Home
 from config.logs import start_logging
-from gateway.access import platform_settings
 from gateway.cli.output import add_json_flag, printable
 from gateway.cli.runner import load
 from gateway.control import daemon_status
-from gateway.doctor import Finding, examine
+from gateway.features.doctor.checks import Finding, examine
+from gateway.inbound.access import platform_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

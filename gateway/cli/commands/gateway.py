@@ -19,8 +19,8 @@ from gateway.cli.numbers import seconds
 from gateway.cli.output import add_json_flag, add_yes_flag, printable
 from gateway.cli.runner import load
 from gateway.control import DaemonDown, daemon_status
-from gateway.daemon import Restart, run_daemon
-from gateway.supervisor import Health
+from gateway.daemon.run import Restart, run_daemon
+from gateway.platforms.supervisor import Health
 
 _RESTART_CODE = 75  # EX_TEMPFAIL: the units restart on it, and log no failure.
 _install = lazy("gateway.cli.installing:install")

@@ -9,13 +9,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from agent_core.core import Core
-from agent_core.remembering.forget import forget, outcome, plan, preview
+from agent_core.forgetting.service import forget, outcome, plan, preview
 from config.clock import Clock
 from config.errors import KeryxError
 from config.files import read_text
 from config.general import General
 from config.settings import Config
-from gateway.chores import scrub_backups
+from gateway.app import Gateway
 from gateway.cli.numbers import number_listed
 from gateway.cli.output import (
     add_json_flag,
@@ -28,7 +28,7 @@ from gateway.cli.output import (
 )
 from gateway.cli.scopes import add_scope_flag, existing_scope
 from gateway.control import tell_daemon
-from gateway.gateway import Gateway
+from gateway.features.backups.schedule import scrub_backups
 from memory.database import Database, Transaction
 from memory.injection import scan, visible
 from memory.note_files import NOT_SAVED, Notebook

@@ -15,12 +15,12 @@ from config.settings import Config
 from gateway.cli.output import add_yes_flag, agrees, printable
 from gateway.cli.runner import load
 from gateway.control import tell_daemon
-from gateway.migrating import hermes, openclaw
-from gateway.migrating.bringing import bring
-from gateway.migrating.copies import rehearsal, unpacked
-from gateway.migrating.household import Household, Who
-from gateway.migrating.ledger import Tally
-from gateway.migrating.residents import presumed_owners
+from gateway.features.importers import hermes, openclaw
+from gateway.features.importers.copies import rehearsal, unpacked
+from gateway.features.importers.imported_home import ImportedHome, Who
+from gateway.features.importers.ledger import Tally
+from gateway.features.importers.people import presumed_owners
+from gateway.features.importers.service import bring
 from gateway.service.contract import target_of
 
 _READERS = {"hermes": hermes, "openclaw": openclaw}
@@ -58,7 +58,7 @@ async def run_on(args: argparse.Namespace, home: Home) -> None:
     with unpacked(args.folder or reader.usual_folder(), reader.MARKS) as root:
         if home.root.resolve().is_relative_to(root.resolve()):
             raise KeryxError(f"Keryx's home lies inside {root}.", fix="Set KERYX_HOME elsewhere.")
-        households: list[Household] = reader.read(root)
+        households: list[ImportedHome] = reader.read(root)
         owners = _owners(args, households, Config(home, os.environ), asking=asking)
         print("Working. Months of conversations take a minute or two.", file=sys.stderr)
         for old in households:
@@ -83,7 +83,7 @@ async def run_on(args: argparse.Namespace, home: Home) -> None:
 
 
 def _owners(
-    args: argparse.Namespace, households: list[Household], config: Config, *, asking: bool
+    args: argparse.Namespace, households: list[ImportedHome], config: Config, *, asking: bool
 ) -> Mapping[Who, str]:
     allowed = {who: name for old in households for who, name in old.allowed.items()}
     owners = dict(presumed_owners(households[0], config))
@@ -120,7 +120,7 @@ def _ask_which(allowed: Mapping[Who, str], presumed: Mapping[Who, str]) -> list[
         print("Type numbers from the list, or `none`.", file=sys.stderr)
 
 
-def _home_for(old: Household, home: Home) -> Home:
+def _home_for(old: ImportedHome, home: Home) -> Home:
     target = target_of(home)
     if old.profile is None:
         return home
@@ -128,19 +128,19 @@ def _home_for(old: Household, home: Home) -> Home:
     return target.base.profile(f"{target.profile}-{old.profile}"[:64] if nested else old.profile)
 
 
-def _activate(old: Household, home: Home) -> None:
+def _activate(old: ImportedHome, home: Home) -> None:
     if old.active and home == target_of(home).base and not home.active_profile.exists():
         write_atomically(home.active_profile, f"{old.profile}\n")
         print(f"`keryx` now means the profile {old.profile}, as `{old.agent}` did.\n")
 
 
-def _note_shared_bots(old: Household, main: Household) -> None:
+def _note_shared_bots(old: ImportedHome, main: ImportedHome) -> None:
     for name, value in old.variables.items() if old.profile else ():
         if name.endswith("_BOT_TOKEN") and main.variables.get(name) == value:
             old.remarks.append(f"Its {name} is the main profile's too: run only one of them.")
 
 
-def _report(old: Household, target: Home, tally: Tally, *, dry: bool) -> Iterator[str]:
+def _report(old: ImportedHome, target: Home, tally: Tally, *, dry: bool) -> Iterator[str]:
     def counts(counted: Counter[str]) -> str:
         return ", ".join(f"{kind} {number:,}" for kind, number in (+counted).items()) or "nothing"
 

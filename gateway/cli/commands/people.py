@@ -5,15 +5,15 @@ import argparse
 from agent_core.core import Core
 from config.errors import KeryxError
 from config.settings import Config
-from gateway.access import platform_settings
-from gateway.chores import scrub_backups
+from gateway.app import Gateway
 from gateway.cli.output import add_json_flag, add_yes_flag, confirm, print_listing, printable
 from gateway.control import tell_daemon
-from gateway.gateway import Gateway
-from gateway.membership import roster
-from gateway.membership.erasing import erase_linked_turns, erase_person, wrong_link
-from gateway.membership.pairing import approve_code, asking
-from gateway.outbox import Outbox
+from gateway.features.backups.schedule import scrub_backups
+from gateway.features.people import service as roster
+from gateway.features.people.erasing import erase_linked_turns, erase_person, wrong_link
+from gateway.features.people.pairing import approve_code, asking
+from gateway.inbound.access import platform_settings
+from gateway.outbound.outbox import Outbox
 from gateway.people import linked_from
 from memory.scopes import Role
 

@@ -17,17 +17,17 @@ from config.files import read_text, write_atomically
 from config.home import DEFAULT_PROFILE, Home
 from config.settings import Config
 from connectors.contract import PlatformSettings
-from gateway.backups.packing import write_backup
-from gateway.backups.unpacking import unused
 from gateway.cli.commands.restore import open_backup, restore
 from gateway.cli.output import add_json_flag, add_yes_flag, confirm, print_listing, printable
 from gateway.cli.runner import load
 from gateway.cli.settings import catalog_of
 from gateway.control import daemon_status
+from gateway.features.backups.packing import write_backup
+from gateway.features.backups.unpacking import unused
+from gateway.features.sync.snapshot import Fact, apply, described, gather, holds_a_secret
 from gateway.service import service_of
 from gateway.service.contract import Target
 from gateway.service.detached import Detached
-from gateway.syncing.belongings import Fact, apply, described, gather, holds_a_secret
 
 _ONE_HOMES_OWN = ("http", "sync", "backup")
 """Tables that, like a platform's, two homes cannot share."""

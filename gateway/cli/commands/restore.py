@@ -13,14 +13,14 @@ from pathlib import Path
 from config.errors import KeryxError
 from config.home import Home
 from config.settings import Config
-from gateway.backups.carrying import carry_over
-from gateway.backups.kept import passphrase_of
-from gateway.backups.parking import park
-from gateway.backups.sealed import is_locked
-from gateway.backups.unpacking import Backup, contents, swap_in, unused
-from gateway.chores import BackupSettings
 from gateway.cli.commands.backup import ask_passphrase
 from gateway.cli.output import add_yes_flag, confirm, printable
+from gateway.features.backups.carrying import carry_over
+from gateway.features.backups.kept import passphrase_of
+from gateway.features.backups.parking import park
+from gateway.features.backups.schedule import BackupSettings
+from gateway.features.backups.sealed import is_locked
+from gateway.features.backups.unpacking import Backup, contents, swap_in, unused
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

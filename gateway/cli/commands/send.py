@@ -12,16 +12,16 @@ from config.files import well_formed
 from config.settings import Config
 from connectors.contract import Attended
 from connectors.envelope import Address
+from gateway.app import Gateway
 from gateway.cli import numbers
 from gateway.cli.output import read_piped
 from gateway.control import tell_daemon
-from gateway.daemon import courier_lock
-from gateway.destinations import FORMS
-from gateway.gateway import Gateway
-from gateway.intake import MESSAGE_CHARACTERS
-from gateway.outbox import Reply
+from gateway.daemon.run import delivery_lock
+from gateway.features.messaging.service import FILE_BYTES, dispatch, keep_file
+from gateway.outbound.destinations import FORMS
+from gateway.outbound.outbox import Reply
 from gateway.people import find_person
-from gateway.sending import FILE_BYTES, dispatch, keep_file
+from gateway.sessions.intake import MESSAGE_CHARACTERS
 from memory.entries import Origin
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
@@ -69,7 +69,7 @@ async def run(args: argparse.Namespace, config: Config) -> None:
 
 async def _see_it_delivered(gateway: Gateway, key: str, place: str, seconds: float) -> None:
     """The daemon delivers it, or else this process does, once no other is delivering."""
-    lock, deadline = courier_lock(gateway.config), gateway.clock.now() + seconds
+    lock, deadline = delivery_lock(gateway.config), gateway.clock.now() + seconds
     daemon, delivering = await tell_daemon(gateway.config.home), False
     query = "SELECT state, error FROM outbox WHERE key = ?"
     try:
@@ -88,10 +88,10 @@ async def _see_it_delivered(gateway: Gateway, key: str, place: str, seconds: flo
                     fix="It goes out when the gateway runs.",
                 )
             if not delivering and (delivering := lock.acquire()):
-                gateway.couriers.reopen(place)
+                gateway.delivery.reopen(place)
             await asyncio.sleep(_POLL_SECONDS)
     finally:
-        await gateway.couriers.close(grace=1)
+        await gateway.delivery.close(grace=1)
         lock.release()
     if row and row["state"] == "failed":
         raise KeryxError(row["error"])

@@ -9,17 +9,17 @@ from config.editing import save_variables
 from config.errors import KeryxError, SetupError
 from config.logs import start_logging
 from config.settings import Config
-from gateway.access import platform_settings
 from gateway.cli.installing import install
 from gateway.cli.output import add_yes_flag
 from gateway.cli.settings import catalog_of, checked_value, only_in_the_environment, setting_named
-from gateway.cli.terminal.first_run import ask
 from gateway.cli.wizard import Wizard
 from gateway.control import daemon_status
-from gateway.doctor import examine, owner_accounts
+from gateway.features.doctor.checks import examine, owner_accounts
+from gateway.inbound.access import platform_settings
 from gateway.service import service_of, service_to_install
 from gateway.service.contract import target_of
 from gateway.service.detached import Detached
+from gateway.terminal.first_run import ask
 
 _STEPS = ("model", "platform", "service", "owner")
 _RIVALS = {"hermes": "~/.hermes", "openclaw": "~/.openclaw"}

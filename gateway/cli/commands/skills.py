@@ -13,10 +13,10 @@ from agent_core.skills.conditions import Conditions
 from agent_core.skills.library import skills_of
 from config.plugins import lazy
 from config.settings import Config
+from gateway.app import Gateway
 from gateway.cli.numbers import between, number_listed
 from gateway.cli.output import add_json_flag, add_yes_flag, print_listing, printable
 from gateway.cli.scopes import add_scope_flag, existing_scope
-from gateway.gateway import Gateway
 from memory.scopes import Scopes
 from memory.skills.store import Skills
 

@@ -10,10 +10,10 @@ from config.editing import save_variables
 from config.errors import KeryxError
 from config.locks import FileLock
 from config.settings import Config
-from gateway.chores import SyncSettings
 from gateway.cli.output import printable
 from gateway.control import tell_daemon
-from gateway.syncing.merging import sync
+from gateway.features.backups.schedule import SyncSettings
+from gateway.features.sync.merging import sync
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,17 +4,17 @@ import argparse
 import sys
 
 from agent_core.core import Core
+from agent_core.loop.toolbox import ToolSettings, offered_toolsets
+from agent_core.media.settings import painter, speaker
 from agent_core.policy import parse_rule
-from agent_core.senses.settings import painter, speaker
-from agent_core.toolbox import ToolSettings, offered_toolsets
 from agent_core.turn import Turn
 from config.editing import save_settings
 from config.errors import KeryxError
 from config.general import General
 from config.settings import Config
+from gateway.app import Gateway
 from gateway.cli.output import add_json_flag, print_listing, printable
 from gateway.cli.settings import tell_if_restart_is_due
-from gateway.gateway import Gateway
 from memory.entries import Origin
 from memory.grants import grant, revoke
 from memory.journal import Journal

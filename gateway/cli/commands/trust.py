@@ -7,7 +7,7 @@ from agent_core.core import Core
 from agent_core.turn import Turn
 from config.settings import Config
 from gateway.cli.output import printable
-from gateway.trust.service import Trust
+from gateway.features.trust.service import Trust
 from memory.entries import Origin
 from memory.journal import Journal
 from memory.scopes import OWNER_ID, OWNER_SCOPE

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from agent_core.core import Core
 from config.settings import Config
-from gateway.checkpoints.service import Undoing, Which
-from gateway.checkpoints.wording import Wording
+from gateway.features.undo.service import Undoing, Which
+from gateway.features.undo.wording import Wording
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,11 +11,11 @@ from config.home import DEFAULT_PROFILE, Home
 from config.proxies import export_proxies, given_environ
 from config.settings import Config
 from config.version import VERSION
-from gateway.backups.kept import back_up
-from gateway.backups.unpacking import contents
 from gateway.cli.output import add_yes_flag
 from gateway.cli.runner import load
 from gateway.control import daemon_status
+from gateway.features.backups.kept import back_up
+from gateway.features.backups.unpacking import contents
 from gateway.service.contract import Target, attempt, program
 from gateway.service.detached import Detached
 from gateway.service.upgrading import plan_upgrade

@@ -10,7 +10,7 @@ from config.settings import Config
 from connectors.http import serves_http
 from gateway.cli.job_flags import add_job_flags, owners_planner, wish_of
 from gateway.cli.output import add_json_flag, add_yes_flag, print_listing, printable
-from gateway.cron.webhooks import AUTHS, add_webhook
+from gateway.features.cron.webhooks import AUTHS, add_webhook
 
 _SHORTEST_SECRET = 16
 

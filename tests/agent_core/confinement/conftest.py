@@ -11,7 +11,7 @@ from agent_core.confinement.analysis import Request
 from agent_core.confinement.marks import marks_of
 from agent_core.confinement.service import SUPERVISOR, Confinement
 from agent_core.core import Core
-from agent_core.sandboxes.desk import Desk
+from agent_core.sandboxes.workplace import Workplace
 from agent_core.turn import Turn
 from config.home import Home
 from config.settings import Config
@@ -45,21 +45,21 @@ class Machine:
         need(works, f"{mechanism} does not work here: {confinement.problems}")
         return self
 
-    async def desk(self, taint=None, scope="owner", **turn):
+    async def workplace(self, taint=None, scope="owner", **turn):
         async with self.core.db.write() as tx:
             journal = await self.core.journals.start(tx, scope, "chat")
         origin = Origin(1, directory=str(self.project))
         await journal.append(Message("Go", origin, taint=taint))
-        return await Desk.of(Turn(self.core, journal, origin, **turn))
+        return await Workplace.of(Turn(self.core, journal, origin, **turn))
 
     async def clean(self, command):
-        return await (await self.desk()).run(command)
+        return await (await self.workplace()).run(command)
 
     async def tainted(self, command):
-        return await (await self.desk("a web page")).run(command)
+        return await (await self.workplace("a web page")).run(command)
 
     async def intent(self, command, taint=None, **request):
-        return await (await self.desk(taint)).intent(Request(command, **request))
+        return await (await self.workplace(taint)).intent(Request(command, **request))
 
     async def source_of(self, path):
         return await marks_of(self.core).source_of("owner", str(path))

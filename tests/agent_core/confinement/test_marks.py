@@ -86,9 +86,9 @@ async def test_where_nothing_observes_the_names_of_programs_tell(idle_machine, l
 
 
 async def test_a_server_of_its_own_is_not_outside(machine):
-    desk = await machine.desk()
+    workplace = await machine.workplace()
     serve = "python -m http.server -b 127.0.0.1 0 > log"
-    running = await desk.start(Request(serve))
+    running = await workplace.start(Request(serve))
     log = machine.project / "log"
     await until(lambda: log.exists() and "port" in log.read_text())
 
@@ -157,7 +157,9 @@ async def test_copying_a_marked_file_only_passes_the_mark_on(machine):
 
 async def test_a_file_is_marked_while_its_writer_runs_and_after_that_is_killed(held):
     file = held.project / "file"
-    running = await (await held.desk("a web page")).start(Request(f"echo {TEXT} > file; sleep 30"))
+    running = await (await held.workplace("a web page")).start(
+        Request(f"echo {TEXT} > file; sleep 30")
+    )
     await until(lambda: file.exists() and file.stat().st_size)
     assert await held.source_of(file)
 
@@ -191,10 +193,10 @@ async def test_a_members_trust_is_not_the_owners(machine):
 
 
 async def test_a_file_that_comes_and_goes_is_logged_once(machine):
-    desk = await machine.desk("a web page")
+    workplace = await machine.workplace("a web page")
     request = Request("for n in $(seq 50); do echo . > journal; rm journal; done")
-    running = await desk.start(request)
-    await desk.finish(request, running, 20)
+    running = await workplace.start(request)
+    await workplace.finish(request, running, 20)
 
     assert running.command.launch.trace.logged("wrote") == [str(machine.project / "journal")]
     assert not list(marks_of(machine.core).pending.iterdir())
@@ -226,7 +228,7 @@ async def test_a_marked_file_is_not_loaded_unasked(idle_machine):
     idle_machine.environ["KERYX_RECALL_FOLDERS"] = str(idle_machine.project)
     machine = await idle_machine.start()
     await machine.tainted(f"echo {TEXT} > AGENTS.md")
-    turn = (await machine.desk()).turn
+    turn = (await machine.workplace()).turn
 
     async def loaded():
         context = await Surroundings().context(turn, Message("Hello", turn.origin))

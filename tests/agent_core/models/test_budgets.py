@@ -9,12 +9,12 @@ import pytest
 from agent_core.models.budgets import BULK, CapReached
 from agent_core.models.ledger import Payer
 from config.errors import KeryxError
-from gateway.cron.jobs import get_job, save_job
-from gateway.idle import next_wake
+from gateway.features.cron.jobs import get_job, save_job
+from gateway.sessions.idle import next_wake
 from memory.entries import Usage
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
-from tests.gateway.cron.jobs import Jobs
+from tests.gateway.features.cron.jobs import Jobs
 
 PRICED = "[usage.prices]\nscripted = { input = 3, output = 15 }\n"
 MILLION = 1_000_000

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from agent_core.core import Core
-from agent_core.sandboxes.desk import Desk
+from agent_core.sandboxes.workplace import Workplace
 from agent_core.turn import Turn
 from config.home import Home
 from config.settings import Config
@@ -140,7 +140,7 @@ def podman(rootfs):
 
 
 class Bench:
-    """The owner's desk on the backend `it`, in a core that can be restarted."""
+    """The owner's workplace on the backend `it`, in a core that can be restarted."""
 
     def __init__(self, root):
         self.root, self.home = root, Home(root / "home")
@@ -166,8 +166,8 @@ class Bench:
         self.turn = Turn(self.core, await self.core.journals.open(self._conversation), Origin(1))
         return self
 
-    async def desk(self):
-        return await Desk.of(self.turn, "it")
+    async def workplace(self):
+        return await Workplace.of(self.turn, "it")
 
     async def close(self):
         await self._stack.aclose()

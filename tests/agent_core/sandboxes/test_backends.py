@@ -10,8 +10,8 @@ from subprocess import DEVNULL
 
 import pytest
 
-from agent_core.calls import standing_of
 from agent_core.confinement.analysis import Request
+from agent_core.loop.calls import standing_of
 from agent_core.policy import Ask, decide
 from agent_core.sandboxes.backends import Backends, Key
 from agent_core.sandboxes.command import wait_for
@@ -21,7 +21,7 @@ from agent_core.tools.background import process
 from agent_core.tools.files import copy_file, read_file, write_file
 from agent_core.tools.shell import terminal
 from config.errors import KeryxError
-from gateway.trust.service import Trust
+from gateway.features.trust.service import Trust
 from memory.entries import Message, Origin
 from tests.agent_core.sandboxes.conftest import serving
 from tests.fakes.server import FakeServer, until
@@ -78,13 +78,13 @@ async def test_on_another_machine_a_grant_lapses_and_a_named_path_is_marked(benc
     await bench.turn.journal.append(Message("Go", taint="a web page"))
     bench.turn = replace(bench.turn, origin=origin)
     await run(bench, f"echo date > log; echo text > {bench.root}/elsewhere")
-    desk = await bench.desk()
+    workplace = await bench.workplace()
 
-    intent = await desk.intent(Request("sh log"))
+    intent = await workplace.intent(Request("sh log"))
 
     assert isinstance(decide("terminal", intent, await standing_of(bench.turn)), Ask)
-    assert not (await desk.intent(Request("touch catalog"))).caution
-    assert await (await desk.file(f"{bench.root}/elsewhere")).taint()
+    assert not (await workplace.intent(Request("touch catalog"))).caution
+    assert await (await workplace.file(f"{bench.root}/elsewhere")).taint()
 
 
 @everywhere
@@ -103,7 +103,7 @@ async def test_the_directory_and_files_outlast_a_restart(bench):
     await bench.restart()
 
     assert await run(bench, "cat note") == "kept"
-    assert await (await (await bench.desk()).file("note")).read() == b"kept\n"
+    assert await (await (await bench.workplace()).file("note")).read() == b"kept\n"
 
 
 @everywhere
@@ -117,13 +117,13 @@ async def test_a_timeout_ends_every_descendant_and_keeps_the_output(bench):
 
 @everywhere
 async def test_cancelling_ends_the_command_and_keeps_the_output(bench):
-    desk = await bench.desk()
+    workplace = await bench.workplace()
     request = Request("echo begun; while :; do echo . >>beat; sleep 0.05; done")
-    running = await desk.start(request)
+    running = await workplace.start(request)
 
     async def finish():
         with pytest.raises(Interrupted, match="begun"):
-            await desk.finish(request, running, 60)
+            await workplace.finish(request, running, 60)
 
     finishing = asyncio.create_task(finish())
     await until(lambda: beating(bench))
@@ -160,16 +160,16 @@ async def test_files_move_in_and_out_whole_and_can_be_searched(bench):
     assert (bench.root / "out.bin").read_bytes() == data
 
     await run(bench, "echo old >go.sh; chmod 750 go.sh")
-    desk = await bench.desk()
-    await (script := await desk.file("go.sh")).write(b"#!/bin/sh\necho new 42\n")
+    workplace = await bench.workplace()
+    await (script := await workplace.file("go.sh")).write(b"#!/bin/sh\necho new 42\n")
     assert await run(bench, "./go.sh; stat -c %a go.sh") == "new 42\n750"
-    top = (await desk.file(".")).path
-    (hit,) = (await desk.files.search(Query(top, "new [0-9]+", "*.sh"))).hits
+    top = (await workplace.file(".")).path
+    (hit,) = (await workplace.files.search(Query(top, "new [0-9]+", "*.sh"))).hits
     assert (hit.path, hit.line) == (script.path, "2:echo new 42")
     with pytest.raises(FileNotFoundError):
-        await (await desk.file("no/such")).read()
+        await (await workplace.file("no/such")).read()
     with pytest.raises(IsADirectoryError):
-        await (await desk.file(".")).read()
+        await (await workplace.file(".")).read()
 
 
 @on("bubblewrap", *CONTAINERS)
@@ -203,8 +203,10 @@ async def test_ssh_refuses_an_unknown_or_changed_host_key(bench):
 
 @on("ssh")
 async def test_ssh_runs_more_commands_than_one_connection_may(bench):
-    desk = await bench.desk()
-    many = [await desk.start(Request("read line; echo $line"), takes_input=True) for _ in range(12)]
+    workplace = await bench.workplace()
+    many = [
+        await workplace.start(Request("read line; echo $line"), takes_input=True) for _ in range(12)
+    ]
     for number, running in enumerate(many):
         await running.write(f"{number}\n".encode())
         await wait_for(running.closed, 30)
@@ -274,10 +276,10 @@ async def test_memory_mb_bounds_each_process(bench):
 
 @on("ssh")
 async def test_a_slow_file_on_another_machine_is_given_up_on(bench, monkeypatch):
-    desk = await bench.desk()
+    workplace = await bench.workplace()
     monkeypatch.setattr("agent_core.sandboxes.shell_files._SECONDS", 0)
     with pytest.raises(OSError, match="took over 0 seconds"):
-        await desk.file("a")
+        await workplace.file("a")
 
 
 @on("ssh")

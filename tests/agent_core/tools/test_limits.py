@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from agent_core.loop import converse
+from agent_core.loop.run import converse
 from agent_core.policy import parse_rule
 from agent_core.sandboxes.patterns import usable_pattern
 from agent_core.sandboxes.settings import TerminalSettings

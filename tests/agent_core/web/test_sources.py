@@ -1,5 +1,5 @@
 from agent_core.hooks import Hook
-from agent_core.sources import hosts_read, read_from
+from agent_core.loop.sources import hosts_read, read_from
 from tests.agent_core.tools.working import use
 from tests.fakes.pages import Pages
 

@@ -6,10 +6,10 @@ import openai
 import pytest
 
 from gateway.cli import build_parser
-from gateway.feature import Feature, Reading
+from gateway.features.contract import Feature, Reading
 from tests.fakes.model import calls, fails, says
 from tests.fakes.server import until
-from tests.gateway.cron.jobs import printed
+from tests.gateway.features.cron.jobs import printed
 from tests.needs import need
 from tests.web import bearer, call, serving, url_of
 from tests.world import ADA

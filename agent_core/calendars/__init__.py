@@ -1,0 +1,1 @@
+"""Calendars, tasks and contacts. Each is off until it is configured."""

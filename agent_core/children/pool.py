@@ -1,0 +1,136 @@
+"""One job in a process of its own, so that its memory goes back and a crash stays there.
+
+A worker takes its job on the command line and its data on stdin, and answers on stdout.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, CompletedProcess
+from typing import TYPE_CHECKING, Any
+
+import structlog
+
+from agent_core.children.worker import REFUSED
+from config.errors import KeryxError
+from config.proxies import Proxies
+from config.secrets import SECRET_NAME
+
+if TYPE_CHECKING:
+    from agent_core.core import Core
+    from config.settings import Config
+
+log = structlog.get_logger()
+_AT_ONCE = 3
+
+
+class _JobLocks(defaultdict[str, asyncio.Lock]):
+    def __init__(self, core: Core) -> None:
+        super().__init__(asyncio.Lock)
+
+
+async def run_worker(
+    core: Core, worker: str, job: str, *arguments: str, data: bytes, seconds: float
+) -> bytes:
+    """One job of a kind at a time, since each may take hundreds of megabytes."""
+    async with core.shared(_JobLocks)[job]:
+        return await _run(core.config, worker, (job, *arguments), data, seconds)
+
+
+class Children:
+    """Calls a function in a child with 1 GB of memory: for parsers, which meet hostile input."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._room = asyncio.Semaphore(_AT_ONCE)
+
+    async def call(
+        self,
+        target: str,
+        data: bytes | None = None,
+        /,
+        *,
+        extra: str = "",
+        seconds: int = 60,
+        **arguments: object,
+    ) -> Any:
+        """`target` is `module:function` below `agent_core`. All but `data` travels as JSON."""
+        # Not on the command line, which every user of the machine can read.
+        stdin = json.dumps(arguments).encode() + (b"" if data is None else b"\n" + data)
+        job = ("call", f"agent_core.{target}", extra, str(seconds))
+        async with self._room:
+            return json.loads(await _run(self._config, "worker", job, stdin, seconds))
+
+
+def children_of(core: Core) -> Children:
+    return core.shared(_children)
+
+
+def _children(core: Core) -> Children:
+    return Children(core.config)
+
+
+async def run_program(
+    argv: Sequence[str],
+    environ: Mapping[str, str],
+    seconds: float,
+    data: bytes = b"",
+    folder: Path | None = None,
+) -> CompletedProcess[bytes]:
+    """With no terminal. At `TimeoutError` or a cancellation, its process group is killed."""
+    process = await asyncio.create_subprocess_exec(
+        *argv,
+        stdin=PIPE if data else DEVNULL,
+        stdout=PIPE,
+        stderr=PIPE,
+        env=environ,
+        cwd=folder,
+        start_new_session=True,
+    )
+    try:
+        async with asyncio.timeout(seconds):
+            out, err = await process.communicate(data or None)
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.communicate()
+    return CompletedProcess(argv, await process.wait(), out, err)
+
+
+async def _run(
+    config: Config, worker: str, arguments: Sequence[str], data: bytes, seconds: float
+) -> bytes:
+    argv = (sys.executable, "-P", "-m", f"agent_core.{worker}", *arguments)
+    environ = without_secrets(config) | _for_the_hub(config) | Proxies.of(config).variables
+    try:
+        done = await run_program(argv, environ, seconds, data)
+    except TimeoutError:
+        raise KeryxError(f"It was not done after {seconds:g} s, so I stopped.") from None
+    if done.returncode == REFUSED:
+        raise KeryxError(done.stdout.decode(errors="replace"))
+    if done.returncode:
+        said = done.stderr[-2000:].decode(errors="replace")
+        log.error("worker failed", worker=worker, output=said)
+        raise KeryxError(
+            f"The process for it stopped with exit code {done.returncode}.",
+            fix="It may have run out of memory; Keryx's log has more.",
+        )
+    return done.stdout
+
+
+def without_secrets(config: Config) -> dict[str, str]:
+    return {name: value for name, value in config.environ.items() if not SECRET_NAME.search(name)}
+
+
+def _for_the_hub(config: Config) -> dict[str, str]:
+    everything = config.dotenv | config.environ
+    return {name: value for name, value in everything.items() if name.startswith("HF_")}

@@ -1,0 +1,1 @@
+"""Read-only queries on the owner's PostgreSQL databases."""

@@ -1,0 +1,1 @@
+"""One outside memory service, beside the built-in notes."""

@@ -1,0 +1,1 @@
+"""Takes what a person wants forgotten out of everything."""

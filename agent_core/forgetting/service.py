@@ -1,0 +1,176 @@
+"""Forgetting, from the preview to the last byte on disk, and the retention period."""
+
+import asyncio
+import sqlite3
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+from agent_core.core import Core
+from agent_core.forgetting.files import find_stored, left_in_workspace, received_files
+from agent_core.notes.notebook import notebook_of
+from config.errors import KeryxError
+from config.home import Home
+from memory.cursors import read_cursor, save_cursor
+from memory.database import Transaction, connect
+from memory.erasure import Erasure
+from memory.excerpts import opening
+from memory.forgetting import Forgetting
+from memory.journal import rewritten
+from memory.scopes import Scopes
+from memory.tombstones import Digest, Tombstone, Tombstones
+
+OUT_OF_REACH = (
+    "Beyond my reach: copies and exports that were taken elsewhere, git history, the chat "
+    "platform, the model's provider and any external memory provider."
+)
+SCRUB_OWED = "scrub_owed"
+"""The cursor that is set until the backups have been rewritten."""
+_WIPE_OWED = "wipe_owed"
+_SHOWN = 8
+_EXCERPT = 100
+
+
+async def plan(core: Core, scope: str, what: str, *, shared: bool) -> Erasure:
+    await notebook_of(core).sync(Scopes(scope))
+    erasure = await Erasure.plan(core.db, scope, what, shared=shared)
+    await find_stored(core, erasure)
+    return erasure
+
+
+async def plan_again(core: Core, tombstone: Tombstone, words: Mapping[Digest, str]) -> Erasure:
+    """For an older copy of the home, in which `words` were found."""
+    typed = words.get(tombstone.typed) if tombstone.typed else None
+    quotations = [words[digest] for digest in tombstone.quotations if digest in words]
+    await notebook_of(core).sync(Scopes(tombstone.scope))
+    earlier = Forgetting(tombstone.scope, typed, quotations)
+    erasure = await Erasure.plan_again(core.db, earlier, shared=tombstone.shared)
+    await find_stored(core, erasure)
+    return erasure
+
+
+def preview(erasure: Erasure) -> list[str]:
+    notes, said = erasure.notes, erasure.excerpts
+    lines = [
+        f"Note {note.id}, with its history: {opening(note.text, _EXCERPT)}"
+        for note in notes[:_SHOWN]
+    ]
+    lines += [f"{len(notes) - _SHOWN:,} more notes"] * (len(notes) > _SHOWN)
+    lines += [
+        f"From {datetime.fromtimestamp(at, UTC):%Y-%m-%d}: {opening(text, _EXCERPT)}"
+        for at, text in said[:_SHOWN]
+    ]
+    lines += [f"Parts of {len(said) - _SHOWN:,} more messages"] * (len(said) > _SHOWN)
+    lines += [f"Stored files: {len(erasure.blobs):,}"] * bool(erasure.blobs)
+    received = sorted(erasure.received)
+    lines += [f"The received file {name}" for name in received[:_SHOWN]]
+    if len(received) > _SHOWN:
+        lines.append(f"{len(received) - _SHOWN:,} more received files")
+    return [
+        *lines,
+        "Every copy in prompts, summaries, queues, skills, jobs, indexes, checkpoints and backups",
+        "What checkpoints hold that I cannot search, such as archives and git's packs: if a turn "
+        "deleted one by mistake, /undo that first",
+    ]
+
+
+def outcome(erasure: Erasure) -> str:
+    done = (
+        "No note or message held it, and any other copy is gone" if erasure.empty else "Forgotten"
+    )
+    return f"{done}. {OUT_OF_REACH}"
+
+
+async def forget(core: Core, erasure: Erasure, again: Tombstone | None = None) -> list[Path]:
+    """Carry a plan out. Returns the person's own files that hold the text, which are left."""
+    forgetting, home = erasure.forgetting, core.config.home
+    scope = forgetting.scope
+    # A file's name holds a digest of its content, and finds it where its words cannot be seen.
+    quotations = (*forgetting.quotations, *erasure.received)
+    tombstone = again or Tombstone.new(scope, forgetting.typed, quotations, shared=erasure.shared)
+    async with notebook_of(core).writing(Scopes(scope)) as tx:
+        await erasure.apply(tx)
+        for hook in core.hooks:
+            await hook.forget(tx, forgetting)
+        await _owe_wipe(tx)
+        received = await asyncio.to_thread(received_files, home, scope)
+        doomed = [path for path in received if path.name in erasure.received]
+        for path in (*doomed, *(home.blobs / scope / blob for blob in erasure.blobs)):
+            await asyncio.to_thread(path.unlink, missing_ok=True)
+        await record(tx, home, tombstone)
+    await wipe(core)
+    return await asyncio.to_thread(left_in_workspace, core, forgetting)
+
+
+async def record(tx: Transaction, home: Home, tombstone: Tombstone) -> None:
+    await save_cursor(tx, SCRUB_OWED, tombstone.id)
+    await asyncio.to_thread(Tombstones(home).add, tombstone)
+
+
+async def wipe(core: Core) -> None:
+    """Leave no byte of deleted rows in the indexes, the free space or the write-ahead log."""
+    async with core.db.write() as tx:
+        await _owe_wipe(tx)
+        for hook in core.hooks:
+            await hook.purge(tx)
+    try:
+        async with connect(core.db.path) as connection:
+            # `secure_delete` misses the stale copies that rebalancing leaves inside live pages.
+            await connection.execute_fetchall("VACUUM")
+            (busy, _, _), *_ = await connection.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+        cause = "another program is reading it" if busy else None
+    except sqlite3.OperationalError as error:
+        cause = str(error)
+    if cause:
+        raise KeryxError(
+            f"It is deleted, but traces may be left in {core.db.path.name}: {cause}.",
+            fix="Mend that, and Keryx wipes them at its next start.",
+        )
+    await core.db.run("DELETE FROM cursors WHERE name = ?", _WIPE_OWED)
+
+
+async def finish_wipe(core: Core) -> None:
+    """After a crash between a deletion and its wipe."""
+    if await read_cursor(core.db, _WIPE_OWED):
+        await wipe(core)
+
+
+async def expire(core: Core, before: float) -> None:
+    """Delete the finished turns that are older than `before`, and their files. Notes stay."""
+    async with core.db.write() as tx:
+        ends = await tx.all(
+            "SELECT conversation, max(id) FROM entries WHERE kind = 'turn_ended' AND at < ?"
+            " GROUP BY conversation",
+            before,
+        )
+        await tx.run_many(
+            "DELETE FROM entries WHERE conversation = ? AND id <= ?", map(tuple, ends)
+        )
+        asides = await tx.all(
+            "DELETE FROM entries WHERE kind = 'aside' AND at < ? RETURNING id", before
+        )
+        idle = await tx.all(
+            "DELETE FROM conversations WHERE active_at < ? AND NOT turn_open RETURNING id", before
+        )
+        await tx.run("DELETE FROM outbox WHERE state = 'failed' AND at < ?", before)
+        if not (ends or asides or idle):
+            return
+        await _owe_wipe(tx)
+    for scope, path in await asyncio.to_thread(_older, core.config.home, before):
+        query = "SELECT 1 FROM entries WHERE scope = ? AND instr(body, ?) LIMIT 1"
+        if not await core.db.value(query, scope, path.name):
+            await asyncio.to_thread(path.unlink, missing_ok=True)
+    await wipe(core)
+
+
+async def _owe_wipe(tx: Transaction) -> None:
+    await save_cursor(tx, _WIPE_OWED, "yes")
+    await rewritten(tx)
+
+
+def _older(home: Home, before: float) -> list[tuple[str, Path]]:
+    """Blobs and received files, each with its scope."""
+    files = [(blob.parent.name, blob) for blob in home.blobs.glob("*/*")]
+    for scope in (folder.name for folder in home.root.glob("scopes/*")):
+        files += [(scope, path) for path in received_files(home, scope)]
+    return [(scope, path) for scope, path in files if path.stat().st_mtime < before]

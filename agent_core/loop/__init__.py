@@ -1,0 +1,1 @@
+"""One turn: its next step, its prompt, and its tool calls."""

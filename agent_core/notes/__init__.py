@@ -1,0 +1,1 @@
+"""How notes join a turn."""

@@ -1,0 +1,100 @@
+"""Pinned notes: frozen in the system prompt, with later changes travelling beside messages."""
+
+import asyncio
+from collections.abc import Sequence
+
+from agent_core.hooks import Hook
+from agent_core.loop.prompt import last_break
+from agent_core.loop.window import share_of_window
+from agent_core.notes.notebook import notebook_of
+from agent_core.notes.tool import memory, mended
+from agent_core.tool import Arguments, Toolset
+from agent_core.turn import Turn
+from config.plugins import Plugin
+from memory.entries import Context, Epoch, Message
+from memory.notes import CORE_CHARACTERS, Target, bulleted, fitting, project_of
+from memory.scopes import SHARED_SCOPE, Role
+
+_LEAN_CORE_CHARACTERS = 500
+_CORE_SHARE = 0.04
+_CHANGES_SHOWN = 10
+_TOOLSET = Toolset("memory", "Save lasting facts", [memory], resident=True, role=Role.GUEST)
+
+
+class PinnedNotes(Hook):
+    async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
+        return (_TOOLSET,)
+
+    async def before_tool(self, turn: Turn, tool: str, arguments: Arguments) -> Arguments:
+        return mended(arguments) if tool == memory.name else arguments
+
+    async def prompt(self, turn: Turn) -> Sequence[str]:
+        pinned = await notebook_of(turn.core).sync(turn.scopes)
+        own = [note for note in pinned if note.scope != SHARED_SCOPE]
+        who = "the person" if turn.direct else "the people here"
+        parts = {
+            f"What you know about {who}": [n for n in own if n.target == Target.USER],
+            "Your notes": [n for n in own if n.target == Target.MEMORY],
+            "Notes that the owner shares": [n for n in pinned if n.scope == SHARED_SCOPE],
+        }
+        return [
+            f"{title} (where two disagree, the later is right):\n{bulleted(shown)}"
+            for title, notes in parts.items()
+            if notes and (shown := fitting(notes, _room(turn)))
+        ]
+
+    async def context(self, turn: Turn, message: Message) -> Sequence[Context]:
+        await notebook_of(turn.core).sync(turn.scopes)
+        seen, project = turn.journal.refs, None
+        if message.origin.directory:
+            project = await asyncio.to_thread(project_of, message.origin.directory)
+        return [*await _changes(turn, seen), *await _project_notes(turn, project, seen)]
+
+
+async def _changes(turn: Turn, seen: set[str]) -> list[Context]:
+    """What other conversations, reflection and hand edits have changed during this epoch."""
+    opened = last_break(turn.journal)
+    if opened is None or not isinstance(epoch := opened.entry, Epoch):
+        return []
+    rows = await turn.core.db.all(
+        "SELECT n.id, n.revision, n.text, n.active, n.project, parent.text AS was"
+        " FROM note_revisions r JOIN notes n ON n.id = r.note AND n.revision = r.id"
+        " LEFT JOIN note_revisions parent ON parent.id = r.parent AND parent.active"
+        " WHERE r.scope IN (?, ?) AND r.at >= ? ORDER BY r.id DESC LIMIT ?",
+        *(*turn.scopes.readable, opened.at, _CHANGES_SHOWN),
+    )
+    changes, room = [], _room(turn)
+    for row in rows:
+        refs = (f"note:{row['id']}", f"revision:{row['revision']}")
+        outdated = row["was"] and (refs[0] in seen or row["was"] in epoch.system)
+        lines = [f"No longer true: {row['was']}"] * bool(outdated and row["was"] != row["text"])
+        if row["active"] and (outdated or not row["project"]):
+            lines.append(f"Now noted: {row['text']}")
+        elif outdated:
+            lines = [f"No longer true: {row['was']}"]
+        text = "\n".join(lines)
+        if text and refs[1] not in seen and len(text) <= room:
+            room -= len(text)
+            seen.update(refs)
+            changes.append(Context("memory changed", text, refs))
+    return changes[::-1]
+
+
+async def _project_notes(turn: Turn, project: str | None, seen: set[str]) -> list[Context]:
+    if project is None:
+        return []
+    pinned = await notebook_of(turn.core).of(turn.scopes).pinned(project)
+    return [
+        Context("project note", note.text, (f"note:{note.id}", f"revision:{note.revision}"))
+        for note in fitting(pinned, _room(turn))
+        if f"revision:{note.revision}" not in seen
+    ]
+
+
+def _room(turn: Turn) -> int:
+    """Characters for each part of the core."""
+    limit = _LEAN_CORE_CHARACTERS if turn.lean else CORE_CHARACTERS
+    return min(limit, max(share_of_window(turn, _CORE_SHARE), _LEAN_CORE_CHARACTERS))
+
+
+PLUGIN: Plugin[object, Hook] = Plugin("Notes, and the `memory` tool", lambda _: PinnedNotes())

@@ -1,1 +1,0 @@
-"""Chat commands: one table serves every platform and the terminal."""

@@ -1,0 +1,125 @@
+"""The gateway as a process: one to a home, until a signal ends it."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import structlog
+
+from config.errors import SetupError
+from config.general import General
+from config.locks import FileLock
+from config.settings import Config
+from config.version import VERSION
+from gateway.app import Gateway
+from gateway.control import Operation, serving_control
+from gateway.daemon.heap import keep_trimming
+from gateway.daemon.watchdog import supervised
+from gateway.sessions.idle import next_wake, until_idle
+
+log = structlog.get_logger()
+
+
+class Restart(Exception):
+    """The daemon has stopped in order to be started again."""
+
+
+def daemon_lock(config: Config) -> FileLock:
+    return FileLock(config.home.daemon_lock)
+
+
+def delivery_lock(config: Config) -> FileLock:
+    """Held by whoever delivers to the platforms: the daemon, or briefly `keryx send`."""
+    return FileLock(config.home.run / "courier.lock")
+
+
+async def run_daemon(config: Config, linger: float | None = None) -> str | None:
+    """With `linger`, stop after that many idle seconds. Returns when to run again."""
+    lock = daemon_lock(config)
+    if not lock.acquire():
+        raise SetupError(
+            f"Another Keryx gateway is already running on {config.home.root}.",
+            fix="Stop that one first, or give this one another profile or KERYX_HOME.",
+        )
+    delivering = delivery_lock(config)
+    while not delivering.acquire():  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    stop, again = asyncio.Event(), asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    try:
+        async with (
+            Gateway.running(config) as gateway,
+            serving_control(config.home, _operations(gateway, stop, again)),
+            supervised(config.environ),
+        ):
+            gc.freeze()  # What start-up made lives for good, so collections need not visit it.
+            log.info("gateway started", version=VERSION, connectors=list(gateway.connectors.all))
+            watches = [
+                asyncio.create_task(_watch_platforms(gateway)),
+                asyncio.create_task(keep_trimming()),
+            ]
+            if linger is not None:
+                watches.append(asyncio.create_task(until_idle(gateway, linger)))
+            for watch in watches:
+                watch.add_done_callback(lambda _: stop.set())
+            await stop.wait()
+            for ended in [watch for watch in watches if not watch.cancel()]:
+                ended.result()
+            log.info("gateway stopping")
+            if again.is_set():
+                raise Restart
+            return await next_wake(gateway)
+    finally:
+        delivering.release()
+        lock.release()
+
+
+async def _watch_platforms(gateway: Gateway) -> None:
+    """Report each platform that gives up. When none is left, there is no point in running."""
+    connectors, reported = gateway.connectors, set[str]()
+    while True:
+        connectors.failed.clear()
+        failed = {
+            name: h.last_error for name, h in connectors.health.items() if h.state == "failed"
+        }
+        if failed and gateway.access.platforms and failed.keys() >= gateway.access.platforms.keys():
+            raise SetupError(" ".join(failed.values()))
+        for name in failed.keys() - reported:
+            log.error("connector stopped", connector=name, reason=failed[name])
+            reported.add(name)
+        await connectors.failed.wait()
+
+
+def _operations(
+    gateway: Gateway, stop: asyncio.Event, again: asyncio.Event
+) -> dict[str, Operation]:
+    started = gateway.clock.now()
+
+    async def end(request: Mapping[str, Any]) -> None:
+        (again.set if request["operation"] == "restart" else again.clear)()
+        stop.set()
+
+    async def status(_: Mapping[str, Any]) -> object:
+        connectors = [asdict(health) for health in await gateway.connectors.report()]
+        return {
+            "version": VERSION,
+            "pid": os.getpid(),
+            "started": started,
+            "drain_seconds": gateway.config.read(General).drain_seconds,
+            "turns": gateway.lanes.busy,
+            "tasks": len(asyncio.all_tasks()),
+            "objects": sys.getallocatedblocks(),
+            "connectors": connectors,
+        }
+
+    operations: dict[str, Operation] = {"status": status, "refresh": lambda _: gateway.refresh()}
+    operations |= {"stop": end, "restart": end}
+    for feature in gateway.features:
+        operations |= feature.operations()
+    return operations

@@ -1,0 +1,54 @@
+"""The owner's turns that changed files: listed, shown and undone."""
+
+import os
+
+from config.files import well_formed
+from config.settings import Config
+from gateway.dashboard.server import Action, Asked
+from gateway.features.undo.service import Undoing, Which
+from gateway.features.undo.wording import Wording, worth_showing
+from memory.scopes import OWNER_SCOPE
+
+_FILES_SHOWN = 200
+
+
+class Changes:
+    def __init__(self, undoing: Undoing, config: Config) -> None:
+        self._undoing, self._secrets = undoing, config.secrets
+        self._wording = Wording(os.path.realpath(config.home.workspace(OWNER_SCOPE)), chat=False)
+
+    def actions(self) -> dict[str, Action]:
+        return {"checkpoints": self._list, "checkpoint": self._show, "checkpoint.undo": self._undo}
+
+    async def _list(self, _: Asked) -> object:
+        return [
+            {
+                "id": f"c{each.checkpoint.number}",
+                "at": each.checkpoint.at,
+                "files": self._wording.summary(each),
+            }
+            for each in await self._undoing.listed()
+        ]
+
+    async def _show(self, asked: Asked) -> object:
+        diff = await self._undoing.diff(await self._undoing.select(_which(asked)))
+        files = worth_showing(diff)
+        return {
+            "files": [
+                {
+                    "heading": self._wording.heading(file),
+                    "lines": self._secrets.mask(well_formed("\n".join(file.lines))).split("\n"),
+                }
+                for file in files[:_FILES_SHOWN]
+            ],
+            "count": len(files),
+            "missed": list(self._wording.missed(diff.missed)),
+        }
+
+    async def _undo(self, asked: Asked) -> object:
+        undid = await self._undoing.undo_and_record(_which(asked))
+        return self._wording.undid(undid)
+
+
+def _which(asked: Asked) -> Which:
+    return Which.parse(str(asked.get("id")))

@@ -1,0 +1,1 @@
+"""What people can do, a folder each. `contract.py` says how one joins the gateway."""

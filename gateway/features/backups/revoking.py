@@ -1,0 +1,89 @@
+"""Takes away again, in a restored database, the access that has been taken away since."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from connectors.api import NAME as API
+from gateway.features.cron.jobs import get_job, pause_job, save_job
+from gateway.people import (
+    BY_API_KEY,
+    AdmittedBy,
+    account_at,
+    add_person,
+    put_account,
+    separate,
+    to_account,
+    undo_links_from,
+)
+from memory.database import Transaction
+from memory.revocations import ENTRY, AccessChange, digest_of
+from memory.scopes import OWNER_ID, Role
+
+_STATEMENTS = {
+    "grant": ("grants", "DELETE FROM grants WHERE id = ?"),
+    "personal": ("personal rooms", "UPDATE rooms SET personal = 0 WHERE id = ?"),
+    "training": ("consents to training", "DELETE FROM training_consents WHERE scope = ?"),
+}
+
+
+async def revoke_again(tx: Transaction, taken: Mapping[str, AccessChange]) -> Counter[str]:
+    """How many of each kind. Links go first, so that no lock-out hits someone else's person."""
+    done = Counter[str]()
+    for kind, row, access in await tx.all("SELECT kind, id, access FROM given_access"):
+        if digest_of(access) not in taken:
+            continue
+        if kind in _STATEMENTS:
+            label, statement = _STATEMENTS[kind]
+            await tx.run(statement, row)
+            done[label] += 1
+        elif kind == "account":
+            done["links and keys"] += await _detach(tx, row, json.loads(access)[-1])
+        elif kind == "webhook" and (job := await get_job(tx, row)):
+            await pause_job(tx, job)
+            done["webhooks, now paused"] += 1
+        elif kind == "job":
+            await _drop_grant(tx, *json.loads(row))
+            done["grants"] += 1
+    for change in taken.values():
+        if change.account:
+            done["people"] += await _restrict(tx, change.account, change.kind)
+    return +done
+
+
+async def _detach(tx: Transaction, account_id: int, person: int) -> bool:
+    row = await tx.one("SELECT * FROM accounts WHERE id = ? AND person = ?", account_id, person)
+    if row is None:
+        return False  # It went with the account that had confirmed it.
+    if (account := to_account(row)).admitted_by == BY_API_KEY:
+        await tx.run("DELETE FROM accounts WHERE id = ?", account.id)
+        await undo_links_from(tx, account.id)
+    else:
+        await separate(tx, account)
+    return True
+
+
+async def _drop_grant(tx: Transaction, job_id: int, rule: str) -> None:
+    if job := await get_job(tx, job_id):
+        grants = tuple(each for each in job.options.grants if each != rule)
+        await save_job(tx, replace(job, options=replace(job.options, grants=grants)))
+
+
+async def _restrict(tx: Transaction, key: tuple[str, str, str], kind: str) -> bool:
+    account = await account_at(tx, key)
+    if account is None and key[0] != API:
+        person = await add_person(tx, key[2], Role.MEMBER)
+        account = await put_account(tx, key, "", person, AdmittedBy.ALLOWLIST)
+    if account is None or (account.person == OWNER_ID and kind != ENTRY):
+        return False
+    if kind != ENTRY:
+        demoted = "UPDATE people SET role = ?1 WHERE id = ?2 AND role != ?1 RETURNING id"
+        return bool(await tx.value(demoted, Role.GUEST, account.person))
+    await tx.run("UPDATE accounts SET admitted_by = ? WHERE id = ?", AdmittedBy.REMOVED, account.id)
+    await tx.run(
+        "UPDATE people SET active = 0 WHERE id = ?1 AND id != ?2"
+        " AND NOT EXISTS (SELECT 1 FROM accounts WHERE person = ?1 AND admitted_by != ?3)",
+        *(account.person, OWNER_ID, AdmittedBy.REMOVED),
+    )
+    return account.admitted_by != AdmittedBy.REMOVED

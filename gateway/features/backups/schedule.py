@@ -1,0 +1,217 @@
+"""Runs `keryx backup` and `keryx sync` on their schedules, each in a process of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import structlog
+from pydantic import AfterValidator, Field, SecretStr
+from pydantic_settings import SettingsConfigDict
+
+from agent_core.core import Core
+from agent_core.forgetting.service import SCRUB_OWED
+from config.codec import decode, encode
+from config.errors import KeryxError
+from config.files import well_formed
+from config.plugins import Plugin, lazy
+from config.settings import Config, Section
+from connectors.contract import Kind
+from connectors.markdown import escape_markdown
+from gateway.features.contract import GatewayFeature
+from gateway.features.cron.phrases import parse_schedule
+from gateway.features.cron.schedule import Once
+from gateway.features.cron.settings import zone_for
+from gateway.outbound.outbox import Reply
+from gateway.service.subcommands import output_of, run_subcommand
+from memory.cursors import read_cursor, save_cursor
+from memory.database import Reader
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+log = structlog.get_logger()
+_GLANCE_SECONDS = 600  # Timers stand still while a machine is suspended.
+_SETTLING_SECONDS = 60  # A program that ends sooner would only cut its backup off.
+_WEEK = 7 * 24 * 3600
+_DAILY = "every day at 3am"
+_OFF = "off"
+_LEFT_OUT = "chore:backup:left-out"
+_NAMED = 5
+_target_of = lazy("gateway.service.contract:target_of")
+
+
+def _recurring(words: str) -> str:
+    if words.strip().lower() == _OFF:
+        return _OFF
+    try:
+        if not isinstance(parse_schedule(words, "UTC", time.time()).rule, Once):
+            return words
+    except KeryxError as error:
+        raise ValueError(error.cause.rstrip(".")) from None
+    raise ValueError("it must repeat, as “every day at 3am” does")
+
+
+Recurring = Annotated[str, AfterValidator(_recurring)]
+
+
+class BackupSettings(Section):
+    table = "backup"
+    model_config = SettingsConfigDict(env_prefix="KERYX_BACKUP_")
+
+    schedule: Recurring = Field(_DAILY, description="When the home is backed up, or `off`.")
+    folder: Path = Field(Path("backups"), description="Where they go; relative, from the home.")
+    keep: int = Field(7, ge=1, description="How many of the newest stay in that folder.")
+    passphrase: SecretStr | None = Field(None, description="Encrypts every backup.")
+
+
+class SyncSettings(Section):
+    table = "sync"
+    model_config = SettingsConfigDict(env_prefix="KERYX_SYNC_")
+
+    remote: str | None = Field(None, description="The git repository; keep it private.")
+    branch: str = Field("main", pattern=r"^\w[\w./-]*$", description="Its branch.")
+    schedule: Recurring | None = Field(None, description="Such as `every 30 minutes`.")
+
+
+@dataclass(frozen=True)
+class LastRun:
+    at: float = 0
+    error: str = ""
+
+
+def schedules(config: Config) -> dict[str, str]:
+    """By subcommand."""
+    backup = config.read(BackupSettings).schedule if _chosen(config, "backup") else _DAILY
+    sync = config.read(SyncSettings).schedule if config.has(SyncSettings, "schedule") else None
+    planned = {"backup": backup, "sync": sync}
+    return {chore: words for chore, words in planned.items() if words and words != _OFF}
+
+
+def _chosen(config: Config, chore: str) -> bool:
+    return chore != "backup" or "schedule" in config.found(BackupSettings)
+
+
+def backup_folder(config: Config) -> Path:
+    return config.home.root / config.read(BackupSettings).folder.expanduser()
+
+
+async def scrub_backups(core: Core) -> str:
+    """Take what was forgotten out of the kept backups. Returns why that failed, if it did."""
+    if not (owed := await read_cursor(core.db, SCRUB_OWED)):
+        return ""
+    if await asyncio.to_thread(_may_have_backups, core.config) and (
+        error := await run_subcommand(core.config, "backup", "--scrub")
+    ):
+        log.error("backups not scrubbed", error=error)
+        return error
+    await core.db.run("DELETE FROM cursors WHERE name = ? AND value = ?", SCRUB_OWED, owed)
+    return ""
+
+
+def _may_have_backups(config: Config) -> bool:
+    in_another_home = _target_of(config.home, config.environ).base != config.home
+    return in_another_home or config.home.backups.exists() or backup_folder(config).exists()
+
+
+async def last_run(db: Reader, chore: str) -> LastRun:
+    return decode(LastRun, await read_cursor(db, f"chore:{chore}") or "{}")
+
+
+class Chores(GatewayFeature):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(gateway)
+        planned = schedules(gateway.config).items()
+        self._schedules = {c: words for c, words in planned if gateway.is_daemon or c == "backup"}
+
+    async def next_work(self) -> float | None:
+        """A sleeping host is not woken for the default backup, which waits for its next start."""
+        config, now = self._gateway.config, self._gateway.clock.now()
+        dues = [(await self._due(chore), chore) for chore in self._schedules]
+        return min(
+            (due for due, chore in dues if due <= now or _chosen(config, chore)), default=None
+        )
+
+    async def serve(self) -> None:
+        config, clock = self._gateway.config, self._gateway.clock
+        await self._start_the_count()
+        if not self._gateway.is_daemon:
+            await clock.sleep(_SETTLING_SECONDS)
+        while self._schedules:
+            due, chore = min([(await self._due(chore), chore) for chore in self._schedules])
+            if due > clock.now():
+                await clock.sleep(min(due - clock.now(), _GLANCE_SECONDS))
+            elif chore == "backup":
+                await self._back_up()
+            else:
+                await self._record(chore, await run_subcommand(config, chore))
+
+    async def _back_up(self) -> None:
+        printed, error = await output_of(self._gateway.config, "backup", "--json")
+        if not error:  # A plugin may have printed before it.
+            await self._tell_left_out(json.loads(printed.splitlines()[-1])["left_out"])
+        await self._record("backup", error)
+        await scrub_backups(self._gateway.core)  # One that was cut off, if any.
+
+    async def _tell_left_out(self, problems: list[str]) -> None:
+        """Each once, while it lasts. Digests are kept, since a name may later be forgotten."""
+        gateway = self._gateway
+        found = {hashlib.sha256(ascii(line).encode()).hexdigest()[:16]: line for line in problems}
+        async with gateway.db.write() as tx:
+            told = set((await read_cursor(tx, _LEFT_OUT) or "").split())
+            await save_cursor(tx, _LEFT_OUT, " ".join(found))
+            if new := [line for digest, line in found.items() if digest not in told]:
+                lines = [f"- {escape_markdown(well_formed(line))}" for line in new[:_NAMED]]
+                if len(new) > _NAMED:
+                    lines.append(f"- {len(new) - _NAMED:,} more, which `keryx logs` names.")
+                fix = "Let Keryx's user read them, or move them out of its home."
+                text = "\n\n".join(["The backup is made, but lacks files:", "\n".join(lines), fix])
+                await gateway.outbox.tell_owner(tx, Reply(text, Kind.FAILURE))
+
+    async def _start_the_count(self) -> None:
+        """A new home has nothing to back up, so the default schedule starts from today."""
+        gateway = self._gateway
+        if not _chosen(gateway.config, "backup") and not (await last_run(gateway.db, "backup")).at:
+            async with gateway.db.write() as tx:
+                await save_cursor(tx, "chore:backup", encode(LastRun(gateway.clock.now())))
+
+    async def _due(self, chore: str) -> float:
+        """The first of a chosen one is due at once, so that a fault shows while someone looks."""
+        config, now = self._gateway.config, self._gateway.clock.now()
+        last = (await last_run(self._gateway.db, chore)).at
+        if not last and _chosen(config, chore):
+            return now - 1
+        schedule = parse_schedule(self._schedules[chore], zone_for(config, None), last or now)
+        return schedule.upcoming(last or now, 1)[0]
+
+    async def _record(self, chore: str, error: str) -> None:
+        gateway = self._gateway
+        (log.error if error else log.info)(f"scheduled {chore}", error=error)
+        async with gateway.db.write() as tx:
+            last, now = await last_run(tx, chore), gateway.clock.now()
+            await save_cursor(tx, f"chore:{chore}", encode(LastRun(now, error)))
+            if error and (not last.error or now // _WEEK != last.at // _WEEK):
+                text = f"The scheduled {chore} failed. {escape_markdown(error)}"
+                await gateway.outbox.tell_owner(tx, Reply(text, Kind.FAILURE))
+
+
+async def _check(core: Core) -> str | None:
+    for chore in (planned := schedules(core.config)):
+        if error := (await last_run(core.db, chore)).error:
+            raise KeryxError(f"The last scheduled {chore} failed. {error}")
+    chosen = [f"{chore} {words}" for chore, words in planned.items() if _chosen(core.config, chore)]
+    return ", ".join(chosen) or None
+
+
+PLUGIN = Plugin(
+    "Scheduled backups and git sync",
+    Chores,
+    (BackupSettings, SyncSettings),
+    lambda config: bool(schedules(config)),
+    check=_check,
+)

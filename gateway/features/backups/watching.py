@@ -1,0 +1,24 @@
+"""Notes at each start whom the settings let in, since an edit of them passes no database."""
+
+import asyncio
+
+import structlog
+
+from config.errors import KeryxError
+from config.plugins import Plugin, lazy
+from gateway.features.contract import GatewayFeature
+
+log = structlog.get_logger()
+_note_settings = lazy("gateway.features.backups.allowlists:note_settings")
+
+
+class Allowlists(GatewayFeature):
+    async def start(self) -> None:
+        core = self._gateway.core
+        try:
+            await asyncio.to_thread(_note_settings, core.config, core.plugins)
+        except (KeryxError, OSError) as error:  # The next backup fails on it, and tells the owner.
+            log.error("the allowlists are not yet safe from a restore", reason=str(error))
+
+
+PLUGIN = Plugin("Keeps those who left an allowlist out after a restore", Allowlists)

@@ -1,0 +1,189 @@
+"""/budget, and what the owner hears about budgets."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from typing import TYPE_CHECKING
+
+from agent_core.models.budgets import TOKENS_PER_DOLLAR, Alert, Budget, Kind, Unit
+from agent_core.models.ledger import Bill, Payer, Root
+from agent_core.turn import Turn
+from config.errors import KeryxError
+from config.plugins import Plugin
+from connectors import contract
+from connectors.markdown import escape_markdown
+from gateway.features.commands import Invocation, command
+from gateway.features.contract import GatewayFeature
+from gateway.features.cron.jobs import Shelf, get_job
+from gateway.features.cron.reports import private_chat
+from gateway.features.cron.runs import job_of_conversation
+from gateway.features.people.service import person_named
+from gateway.features.subagents.store import first_ancestor
+from gateway.outbound.outbox import Reply
+from gateway.people import find_person, home_of
+from memory.database import Reader
+from memory.entries import TurnEnded
+from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+_LARGEST = {Unit.DOLLARS: 10**6, Unit.TOKENS: 10**12}
+_SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+_WISH = re.compile(
+    r"(?:raise )?(?P<kind>day|turn|job|member) (?:(?P<who>.+?) )??(?P<sign>\$)?"
+    r"(?P<number>(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]{1,15})(?:\.[0-9]{1,9})?)"
+    r" ?(?P<scale>[kmb]?) ?(?P<unit>tokens|dollars|usd|\$)?",
+    re.IGNORECASE,
+)
+_HINT = (
+    "`/budget day 150` sets today's to $150. Likewise `/budget turn 40`, `/budget job NAME 20`, "
+    "`/budget member NAME 30` and `/budget day 200M tokens`."
+)
+_EACH = {Kind.DAY: "A day", Kind.MEMBER: "A member's day", Kind.JOB: "A job's day"}
+
+
+class BudgetCommand(GatewayFeature):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(gateway)
+        self.commands = (command("budget", role=Role.OWNER, urgent=True)(self._budget),)
+        self._budgets, self._ledger = gateway.core.models.budgets, gateway.core.models.ledger
+        self._budgets.listeners.append(self._alert)
+        self._ledger.root_of = _root_of
+        self._told: set[str] = set()
+        """Only to spare a write: the outbox's keys are what make each alert come once."""
+        self._owners_place: str | None = None
+
+    async def _budget(self, call: Invocation) -> str | None:
+        """Show the budgets, or change one for today"""
+        if not call.argument:
+            return await self._describe(direct=call.turn.direct)
+        words = " ".join(unicodedata.normalize("NFKC", call.argument[:300]).split()).rstrip(".!")
+        if not (wish := _WISH.fullmatch(words)):
+            raise KeryxError("Name a budget and an amount.", fix=_HINT)
+        if not wish["scale"] and re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", wish["number"]):
+            raise KeryxError(
+                f"{wish['number']} could have a decimal point or a mark for thousands.",
+                fix="Write it without one, or with two decimals.",
+            )
+        kind, (unit, amount) = Kind(wish["kind"].lower()), _amount(wish)
+        subject = await self._subject(kind, wish["who"])
+        spelled = unit.spell(amount)
+        if unit is Unit.TOKENS and unit not in await self._budgets.limits(kind, subject):
+            unit, amount = Unit.DOLLARS, amount / TOKENS_PER_DOLLAR
+            spelled += f" of unknown price, or {unit.spell(amount)}"
+        whose = await self._whose(kind, subject, named=call.turn.direct)
+        reply = f"Until midnight, the budget for {whose} is {spelled}. /retry resumes a turn."
+        async with call.settle(reply) as tx:
+            await self._budgets.change(tx, kind, subject, unit, amount)
+        for feature in self._gateway.features:  # Runs may be waiting for this.
+            await feature.refresh()
+        return None
+
+    async def before_model(self, turn: Turn) -> None:
+        if turn.role is Role.OWNER and turn.direct and turn.origin.place:
+            self._owners_place = turn.origin.place
+
+    async def turn_ended(self, turn: Turn, ending: TurnEnded) -> None:
+        await self._budgets.review(Payer("turn", turn.origin.person, turn.journal.conversation))
+
+    async def _describe(self, *, direct: bool) -> str:
+        lines = []
+        for kind in Kind:
+            limits = await self._budgets.limits(kind)
+            spelled = " or ".join(unit.spell(limit) for unit, limit in limits.items())
+            lines.append(f"- {_EACH.get(kind, 'A turn')}: {spelled}")
+        lines.append("\nWhere no price is known, a million tokens count as a dollar.\n")
+        # What others spend, and on what, is not a room's business.
+        for bill in [Bill(), *await self._ledger.top_spenders()] if direct else []:
+            for budget in await self._budgets.of(bill):
+                if bill == Bill() or budget.kind is not Kind.DAY:
+                    lines.append(f"- Today, {await self._standing(budget)}")
+        return "\n".join([*lines, "", _HINT])
+
+    async def _subject(self, kind: Kind, who: str | None) -> int | None:
+        db = self._gateway.db
+        if not who:
+            return None
+        if kind is Kind.MEMBER and (person := await person_named(db, who)) != OWNER_ID:
+            return person
+        if kind is Kind.JOB:
+            number = re.fullmatch(r"#?([0-9]{1,18})", who)
+            anyones = await get_job(db, int(number[1])) if number else None
+            return (anyones or await Shelf(OWNER_SCOPE, OWNER_ID).find(db, who)).id
+        raise KeryxError("Only a job or a member has a budget by name.", fix=_HINT)
+
+    async def _whose(self, kind: Kind, subject: object, *, named: bool = True) -> str:
+        db = self._gateway.db
+        if kind is Kind.DAY:
+            return "everyone"
+        if kind is Kind.TURN or not isinstance(subject, int):
+            return f"one {kind}"
+        if named and kind is Kind.MEMBER and (person := await find_person(db, subject)):
+            return escape_markdown(person.name)
+        job = await get_job(db, subject) if named and kind is Kind.JOB else None
+        # The name of someone else's job is the start of their prompt.
+        return f"the job {job.label}" if job and job.person == OWNER_ID else f"{kind} {subject}"
+
+    async def _standing(self, budget: Budget, *, named: bool = True) -> str:
+        whose = await self._whose(budget.kind, budget.subject, named=named)
+        return f"{whose}: {budget.spell(budget.used)} of {budget.spell(budget.limit)}"
+
+    async def _alert(self, alert: Alert) -> None:
+        budget, db = alert.budget, self._gateway.db
+        if alert.stopped and await self._owner_is_answered(alert.stopped):
+            return
+        # A job's turns share one alert a day, or each run would bring another.
+        subject = "" if budget.kind is Kind.TURN else budget.subject
+        parts = (self._ledger.today, budget.kind, subject, budget.unit, budget.limit)
+        key = ":".join(map(str, ("budget", *parts, bool(alert.stopped))))
+        if key in self._told:
+            return
+        async with db.write() as tx:
+            private = await private_chat(tx, OWNER_ID)
+            if place := private or self._owners_place or await home_of(tx, OWNER_ID):
+                text, buttons = await self._worded(alert, named=bool(private or self._owners_place))
+                # Mail and SMS drop a notice, and a terminal takes anything else for the answer.
+                kind = contract.Kind.FAILURE if private else contract.Kind.NOTICE
+                await self._gateway.outbox.post(tx, place, Reply(text, kind, buttons), key=key)
+                tx.after_commit(lambda: self._told.add(key))
+
+    async def _owner_is_answered(self, payer: Payer) -> bool:
+        """The failure of the owner's own turn says it already."""
+        if payer.person != OWNER_ID or payer.background or payer.conversation is None:
+            return False
+        return await _root_of(self._gateway.db, payer.conversation) == Root(payer.conversation)
+
+    async def _worded(
+        self, alert: Alert, *, named: bool
+    ) -> tuple[str, tuple[contract.Button, ...]]:
+        budget = alert.budget
+        standing = await self._standing(budget, named=named)
+        opening = f"A budget is {budget.share:.0%} used"
+        if alert.stopped:
+            opening = "A budget is used up, and has stopped work"
+        how = f"/budget raises it for today, and `{budget.setting}` for good."
+        doubled = min(2 * max(budget.limit, budget.used), _LARGEST[budget.unit])
+        who = f"{budget.subject} " if isinstance(budget.subject, int) else ""
+        button = contract.Button(
+            "Double it for today", f"/budget {budget.kind} {who}{doubled:.4f} {budget.unit}"
+        )
+        return f"{opening}. For {standing}. {how}", (button,) if doubled else ()
+
+
+async def _root_of(db: Reader, conversation: int) -> Root:
+    root, started_at = await first_ancestor(db, conversation)
+    return Root(root, started_at, await job_of_conversation(db, root))
+
+
+def _amount(wish: re.Match[str]) -> tuple[Unit, float]:
+    """A number is dollars, unless it has a scale, as `200M` does."""
+    scale, said = wish["scale"].lower(), (wish["sign"] or wish["unit"] or "").lower()
+    unit = Unit.TOKENS if said == "tokens" or (scale and not said) else Unit.DOLLARS
+    if (amount := float(wish["number"].replace(",", "")) * _SCALES[scale]) > _LARGEST[unit]:
+        raise KeryxError(f"A budget may be up to {unit.spell(_LARGEST[unit])}.", fix=_HINT)
+    return unit, amount
+
+
+PLUGIN = Plugin("/budget, and alerts about spending", BudgetCommand)

@@ -1,0 +1,114 @@
+"""What a chat command is, and how it is run."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import structlog
+
+from agent_core.turn import Turn
+from config.errors import KeryxError
+from connectors.contract import Kind
+from gateway.inbound.inbox import Arrival, Waiting
+from gateway.inbound.routing import Lane
+from gateway.outbound.outbox import Reply
+from memory.database import StorageError, Transaction
+from memory.scopes import Role
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+log = structlog.get_logger()
+_INVOCATION = re.compile(r"/(\w+)(?:\s+(.*))?", re.DOTALL)
+
+
+@dataclass
+class Invocation:
+    gateway: Gateway
+    lane: Lane
+    turn: Turn
+    """The speaker's view of the lane's current conversation."""
+    item: Waiting
+    argument: str
+    settled: bool = False
+
+    @property
+    def action_and_rest(self) -> tuple[str, str]:
+        """The argument's first word, in lower case, and what follows it."""
+        action, rest, *_ = [*self.argument.split(maxsplit=1), "", ""]
+        return action.lower(), rest
+
+    @contextlib.asynccontextmanager
+    async def settle(self, reply: Reply | str | None) -> AsyncIterator[Transaction]:
+        """A transaction that also sends the reply and ticks the command off, so it runs once."""
+        async with self.gateway.db.write() as tx:
+            yield tx
+            await self.gateway.inbox.handled(tx, self.item)
+            if reply:
+                await self.answer(tx, reply)
+        self.settled = True
+
+    async def answer(self, tx: Transaction, reply: Reply | str) -> None:
+        """For a reply that is known only inside `settle`."""
+        await self.gateway.outbox.answer(tx, self.turn.origin, reply)
+
+
+Handler = Callable[[Invocation], Awaitable[Reply | str | None]]
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    summary: str
+    handler: Handler
+    """Returns its reply, or gives it to `Invocation.settle` if it changes something."""
+    role: Role
+    urgent: bool
+    """Runs at once, beside the turn. To write to the journal it must hold `Lanes.interrupted`."""
+
+
+def command(
+    name: str, *, role: Role = Role.GUEST, urgent: bool = False
+) -> Callable[[Handler], Command]:
+    """Make a command of a function. The first line of its docstring is its help."""
+    return lambda handler: Command(
+        name, (handler.__doc__ or "").partition("\n")[0], handler, role, urgent
+    )
+
+
+class Commands:
+    def __init__(self) -> None:
+        self.table: dict[str, Command] = {}
+
+    def add(self, commands: Iterable[Command]) -> None:
+        self.table.update((command.name, command) for command in commands)
+
+    def find(self, arrival: Arrival) -> Command | None:
+        """Text that only looks like a command, such as a path, is none."""
+        found = _INVOCATION.fullmatch(arrival.words.strip()) if arrival.typed else None
+        return self.table.get(found[1].lower()) if found else None
+
+
+async def run_command(
+    gateway: Gateway, command: Command, lane: Lane, turn: Turn, item: Waiting
+) -> None:
+    _, *argument = item.arrival.words.split(maxsplit=1)
+    call = Invocation(gateway, lane, turn, item, "".join(argument).strip())
+    try:
+        if not turn.role.at_least(command.role):
+            raise KeryxError(f"/{command.name} is not open to a {turn.role}.")
+        reply = await command.handler(call)
+    except StorageError:
+        raise
+    except KeryxError as error:
+        reply = Reply(gateway.config.secrets.mask(str(error)), Kind.FAILURE)
+    except Exception:
+        log.exception("command failed", command=command.name)
+        reply = Reply(f"/{command.name} hit a fault in Keryx. Its log has more.", Kind.FAILURE)
+    if reply or not call.settled:
+        async with call.settle(reply):
+            pass

@@ -1,0 +1,98 @@
+"""Where a feature joins the gateway, on top of what a hook can do in a turn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from agent_core.hooks import Hook
+from agent_core.turn import Turn
+from config.plugins import Plugin
+from connectors.envelope import Attachment, Envelope
+from connectors.http import Route
+from gateway.control import Operation
+from gateway.features.commands import Command
+from gateway.people import Account
+from memory.database import Transaction
+from memory.entries import Context, Origin, StoredFile
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What an attachment adds to its message."""
+
+    words: str = ""
+    """The sender's own, as in a voice note."""
+    quoted: str = ""
+    files: tuple[StoredFile, ...] = ()
+    taint: str | None = None
+    context: tuple[Context, ...] = ()
+    problems: tuple[str, ...] = ()
+    """What was left unread, which the person and the model are both told."""
+
+
+class Feature(Hook):
+    """Override what you need. A `keryx.features` entry point makes one from the gateway."""
+
+    commands: Sequence[Command] = ()
+
+    def __init__(self, *commands: Command) -> None:
+        self.commands = commands
+
+    def operations(self) -> Mapping[str, Operation]:
+        """What the `keryx` command may ask of the running daemon, by name."""
+        return {}
+
+    def routes(self) -> Sequence[Route]:
+        """Served when the HTTP server is on."""
+        return ()
+
+    async def start(self) -> None:
+        """The daemon is about to connect. A `SetupError` stops it."""
+
+    async def next_work(self) -> float | None:
+        """When it next needs the daemon awake. Any past time means now."""
+        return None
+
+    async def undeliverable(self, tx: Transaction, key: str, reason: str) -> None:
+        """A platform has refused the reply that was posted under `key`, for good."""
+
+    async def stop(self, turn: Turn, lane: int) -> bool:
+        """/stop was said in this lane. End its work elsewhere, and say whether there was any."""
+        return False
+
+    async def refresh(self) -> None:
+        """Another process has changed the database."""
+
+    async def screen(
+        self, tx: Transaction, envelope: Envelope, verdict: Account | str
+    ) -> Account | str:
+        """Review an admission, or the reason for a refusal, before anything is stored."""
+        return verdict
+
+    async def reacted(self, tx: Transaction, origin: Origin, emoji: str) -> None:
+        """Someone reacted to the message `origin.message_id` in `origin.place`."""
+
+    def reads(self, attachment: Attachment) -> bool:
+        """The first feature that says yes, by entry point name, gets it. Claim only your kinds."""
+        return False
+
+    async def read(self, turn: Turn, attachment: Attachment, data: bytes) -> Reading:
+        """Called for what it `reads`. A `KeryxError` is told to the person and the model."""
+        return Reading()
+
+
+class GatewayFeature(Feature):
+    """One that keeps the gateway that it was made from, and names its `commands` in its class."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+
+
+def commands_plugin(summary: str, *commands: Command) -> Plugin[object, Feature]:
+    """The plugin of a feature that only adds chat commands."""
+    return Plugin(summary, lambda _: Feature(*commands))

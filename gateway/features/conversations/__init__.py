@@ -1,0 +1,1 @@
+"""Starting, stopping, finding and resuming conversations."""

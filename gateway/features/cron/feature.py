@@ -1,0 +1,100 @@
+"""Joins jobs to the gateway."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from agent_core.loop.toolbox import Toolbox
+from agent_core.tool import Arguments, ToolError, Toolset
+from agent_core.turn import Turn
+from config.general import General
+from config.plugins import Plugin
+from connectors.http import Route
+from gateway.features.contract import GatewayFeature
+from gateway.features.cron.audience import Audiences
+from gateway.features.cron.commands import cron_command, timezone
+from gateway.features.cron.forgetting import forget_in_jobs
+from gateway.features.cron.jobs import get_job
+from gateway.features.cron.runs import get_run, run_named
+from gateway.features.cron.scheduler import Scheduler
+from gateway.features.cron.settings import CronSettings
+from gateway.features.cron.tool import cronjob_tool, stay_silent
+from gateway.features.cron.webhooks import receive
+from memory.database import Transaction
+from memory.entries import TurnEnded
+from memory.forgetting import Forgetting
+from memory.journal import Appended
+from memory.scopes import Role
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+_SILENCE = Toolset("silence", "End a run quietly", [stay_silent], True, Role.GUEST)
+_ALWAYS_OPEN = ("basics", _SILENCE.name)
+
+
+class Cron(GatewayFeature):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(gateway)
+        self.scheduler = Scheduler(gateway)
+        self.commands = (cron_command(self.scheduler), timezone)
+        self._started = asyncio.Event()
+        tools = [cronjob_tool(self.scheduler)]
+        self._toolset = Toolset("cronjob", "Schedule work", tools, True, Role.MEMBER)
+
+    async def start(self) -> None:
+        self._gateway.core.shared(Audiences).destinations = self._gateway.destinations
+        self._started.set()
+
+    async def serve(self) -> None:
+        try:
+            await self._started.wait()  # Which only the daemon does.
+            await self.scheduler.serve()
+            await asyncio.Future()
+        except asyncio.CancelledError:
+            await self.scheduler.runner.close(self._gateway.config.read(General).drain_seconds)
+            raise
+
+    async def refresh(self) -> None:
+        if self._gateway.is_daemon:
+            await self.scheduler.refresh()
+
+    async def next_work(self) -> float | None:
+        return await self.scheduler.next_work()
+
+    def routes(self) -> Sequence[Route]:
+        called = functools.partial(receive, self._gateway, self.scheduler.look_again)
+        return [Route("POST", "/webhooks/{name}", called)]
+
+    async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
+        return [self._toolset, *[_SILENCE] * bool(run_named(turn.origin.message_id))]
+
+    async def before_tool(self, turn: Turn, tool: str, arguments: Arguments) -> Arguments:
+        if not (number := run_named(turn.origin.message_id)):
+            return arguments
+        run = await get_run(turn.core.db, number)
+        if run is None or (job := await get_job(turn.core.db, run.job)) is None:
+            raise ToolError("This job has been removed. Stop now.")
+        if chosen := job.options.toolsets:
+            names = (*_ALWAYS_OPEN, *chosen)
+            allowed = [t for t in (await Toolbox.of(turn)).toolsets if t.name in names]
+            if tool not in Toolbox(allowed).tools:
+                raise ToolError(f"This job may use only: {', '.join(chosen)}.")
+        return arguments
+
+    async def recorded(self, tx: Transaction, appended: Appended) -> None:
+        if isinstance(appended.record.entry, TurnEnded) and appended.origin.unattended:
+            await self.scheduler.runner.turn_ended(tx, appended, appended.record.entry)
+
+    async def undeliverable(self, tx: Transaction, key: str, reason: str) -> None:
+        if number := run_named(key):
+            await self.scheduler.runner.reports.undeliverable(tx, number, reason)
+
+    async def forget(self, tx: Transaction, forgetting: Forgetting) -> None:
+        await forget_in_jobs(tx, forgetting, self.scheduler.runner.reports)
+
+
+PLUGIN = Plugin("Schedules, reminders and webhooks", Cron, (CronSettings,))

@@ -1,0 +1,87 @@
+"""The jobs' part in a forget. A job's runs may lie in other scopes than the job itself."""
+
+import json
+from dataclasses import replace
+
+from connectors.contract import Button
+from gateway.features.cron.jobs import Job, jobs_made_in, remove_job, save_job
+from gateway.features.cron.reports import Reports
+from gateway.features.cron.runs import update_run
+from gateway.outbound.outbox import Reply
+from memory.database import Transaction
+from memory.forgetting import FORGOTTEN, Forgetting
+
+
+async def forget_in_jobs(tx: Transaction, forgetting: Forgetting, reports: Reports) -> None:
+    await _forget_in_runs(tx, forgetting)
+    await _forget_in_conversations(tx, forgetting)
+    for job in await jobs_made_in(tx, forgetting.scope):
+        if (changed := _redacted(job, forgetting)) != job:
+            await _store(tx, job, changed, reports)
+
+
+def _redacted(job: Job, forgetting: Forgetting) -> Job:
+    options = job.options
+    prompt = forgetting.redact(job.prompt)
+    script = "" if forgetting.matches(options.script) else options.script
+    # A name that nobody chose is the start of the task, and may end inside the forgotten words.
+    tasks = ((job.prompt, prompt), (options.script, script))
+    cut_short = any(old != new and " ".join(old.split()).startswith(job.name) for old, new in tasks)
+    name = f"job-{job.id}" if cut_short or forgetting.matches(job.name) else job.name
+    grants = tuple(rule for rule in options.grants if not forgetting.matches(rule))
+    options = replace(options, script=script, grants=grants)
+    return replace(job, name=name, prompt=prompt, options=options)
+
+
+async def _store(tx: Transaction, old: Job, job: Job, reports: Reports) -> None:
+    """What is left of a task may mean something else, so it does not run unseen."""
+    if job.name != old.name:
+        await tx.run(
+            "UPDATE conversations SET title = ? WHERE title = ? AND lane IN"
+            " (SELECT id FROM lanes WHERE key GLOB ?)",
+            *(job.name, old.name, f"job:{job.id}:*"),
+        )
+    if (job.prompt, job.options.script) == (old.prompt, old.options.script):
+        await save_job(tx, job)
+        return
+    news = f"Job {job.id} held words that are now forgotten, so I have"
+    if job.prompt.replace(FORGOTTEN, "").strip() or job.options.script:
+        await save_job(tx, replace(job, enabled=False, next_run=None))
+        button = Button("Resume it", f"/cron resume {job.id}")
+        reply = Reply(f"{news} paused it. `/cron show {job.id}` shows the rest.", buttons=(button,))
+    else:
+        await remove_job(tx, job)
+        reply = Reply(f"{news} removed it.")
+    if old.state == "active":
+        await reports.tell(tx, job, reply)
+
+
+async def _forget_in_runs(tx: Transaction, forgetting: Forgetting) -> None:
+    for row in await tx.all(
+        "SELECT id, needs, output, event, error, undelivered FROM job_runs"
+        " WHERE scope = ?1 OR job IN (SELECT id FROM jobs WHERE scope = ?1)",
+        forgetting.scope,
+    ):
+        run, needs, *texts = row
+        kept = [rule for rule in json.loads(needs) if not forgetting.matches(rule)]
+        new = [json.dumps(kept), *map(forgetting.redact, texts)]
+        if new != [needs, *texts]:
+            await update_run(tx, run, **dict(zip(row.keys()[1:], new, strict=True)))
+
+
+async def _forget_in_conversations(tx: Transaction, forgetting: Forgetting) -> None:
+    """A run for other readers holds its creator's prompt, outside the creator's scope."""
+    for entry, body in await tx.all(
+        "SELECT entries.id, body FROM lanes JOIN entries USING (conversation)"
+        " WHERE key GLOB 'job:*' AND entries.scope != ?1 AND kind != 'epoch'"
+        " AND (iif(person = 1, 'owner', 'person-' || person) = ?1"
+        " OR CAST(substr(key, 5) AS INTEGER) IN (SELECT id FROM jobs WHERE scope = ?1))",
+        forgetting.scope,
+    ):
+        if not forgetting.may_match(body):
+            continue
+        new = forgetting.redact_prose(old := json.loads(body))
+        if new != old or forgetting.matches(old.get("provider_state", "")):
+            new |= {"provider_state": ""} if "provider_state" in new else {}
+            body = json.dumps(new, ensure_ascii=False)
+            await tx.run("UPDATE entries SET body = ? WHERE id = ?", body, entry)

@@ -1,0 +1,185 @@
+"""Ends a run: its output, its place in the chats' history and any bad news are one commit."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from connectors.contract import Button, Kind
+from connectors.envelope import Text
+from connectors.markdown import code_block, escape_markdown
+from gateway.features.cron.inputs import clipped
+from gateway.features.cron.jobs import Job, get_job, pause_job
+from gateway.features.cron.runs import RUN, Run, State, get_run, update_run
+from gateway.features.cron.schedule import spoken
+from gateway.features.cron.settings import CronSettings
+from gateway.inbound.inbox import Arrival
+from gateway.inbound.routing import direct_key, open_lane
+from gateway.outbound.outbox import Reply
+from gateway.people import home_of
+from gateway.sessions.approvals import visible
+from memory.database import Transaction
+from memory.entries import Origin
+from memory.scopes import OWNER_ID, person_scope
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+LATE_SECONDS = 60
+OUTPUT_CHARACTERS = 40_000
+_HISTORY_CHARACTERS = 8000
+_CAUSE_CHARACTERS = 1500
+_CAUSE_IS_ELSEWHERE = "The cause is with my owner."
+
+
+@dataclass(frozen=True)
+class Ending:
+    output: str = ""
+    """Empty for silence."""
+    error: str = ""
+    taint: str | None = None
+    needs: tuple[str, ...] = ()
+    owners_business: bool = False
+    """The error may name the operator's servers and settings."""
+
+
+class Reports:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+
+    async def finish(self, tx: Transaction, number: int, ending: Ending) -> None:
+        run = await get_run(tx, number)
+        if run is None or run.ended_at or (job := await get_job(tx, run.job)) is None:
+            return  # The job was removed meanwhile.
+        output = "" if ending.error else clipped(ending.output.strip(), OUTPUT_CHARACTERS)
+        error = self._gateway.config.secrets.mask(ending.error)
+        if ending.owners_business and job.person != OWNER_ID:
+            await self._tell_owner(tx, job, error)
+            error = _CAUSE_IS_ELSEWHERE
+        await update_run(
+            tx,
+            run.id,
+            state=State.FAILED if error else State.OK if output else State.SILENT,
+            ended_at=self._gateway.clock.now(),
+            event="",
+            output=output,
+            taint=ending.taint,
+            needs=json.dumps(ending.needs),
+            error=error,
+        )
+        if output:
+            await self._deliver(tx, job, replace(run, output=output, taint=ending.taint))
+        if ending.needs:
+            await self._offer_grants(tx, job, run, ending)
+        if error:
+            await self._failed(tx, job, "failed", error, ending.taint)
+
+    async def undeliverable(self, tx: Transaction, number: int, reason: str) -> None:
+        run = await get_run(tx, number)
+        if run and not run.undelivered and (job := await get_job(tx, run.job)):
+            await update_run(tx, run.id, undelivered=reason)
+            await self._failed(tx, job, "ran, but could not be delivered", reason)
+
+    async def _deliver(self, tx: Transaction, job: Job, run: Run) -> None:
+        text = run.output
+        if job.schedule and (run.started_at or 0) - run.due_at > LATE_SECONDS:
+            text = f"*(Late: this was due {spoken(run.due_at, job.schedule.zone)}.)*\n\n{text}"
+        chats = run.audience.chats if run.audience else ()
+        for number, chat in enumerate(chats):
+            key = f"{RUN}{run.id}:{number}"
+            await self._gateway.outbox.post(tx, chat.place, Reply(text), key=key, taint=run.taint)
+        lanes = {(c.lane_key, c.scope, c.direct) for c in chats if c.lane_key and c.scope}
+        if not chats and "origin" in job.options.deliver:  # Someone who has only a terminal.
+            lanes = {(direct_key(job.person), person_scope(job.person), True)}
+        for lane_key, scope, direct in lanes:
+            lane = await open_lane(tx, lane_key, scope, direct=direct)
+            aside = _aside(job, run, scope)
+            await self._gateway.inbox.put(tx, f"{RUN}{run.id}:{lane.id}", lane.id, aside)
+        if run.audience and run.audience.problems:
+            await self.undeliverable(tx, run.id, " ".join(run.audience.problems))
+
+    async def _failed(
+        self, tx: Transaction, job: Job, how: str, cause: str, taint: str | None = None
+    ) -> None:
+        """The first failure in a row is told, and so is the one that pauses the job."""
+        in_a_row = await tx.value(
+            "SELECT count(*) FROM job_runs WHERE job = ?1 AND (error != '' OR undelivered != '')"
+            " AND id > max((SELECT forgiven FROM jobs WHERE id = ?1), (SELECT coalesce(max(id), 0)"
+            " FROM job_runs WHERE job = ?1 AND state IN ('ok', 'silent') AND undelivered = ''))",
+            job.id,
+        )
+        limit = self._gateway.config.read(CronSettings).failures_before_pause
+        text = f"The job {job.label} {how}.\n\n{code_block(cause[-_CAUSE_CHARACTERS:])}"
+        if in_a_row >= limit and job.state == "active":
+            await pause_job(tx, job)
+            text += f"\n\nThat makes {in_a_row} in a row, so I have paused it."
+            button = Button("Resume it", f"/cron resume {job.id}")
+        elif in_a_row <= 1 or job.state != "active":
+            button = Button("Run it again", f"/cron run {job.id}")
+        else:
+            return
+        await self.tell(tx, job, Reply(text, Kind.FAILURE, (button,)), taint)
+
+    async def _offer_grants(self, tx: Transaction, job: Job, run: Run, ending: Ending) -> None:
+        previous = await tx.value(
+            "SELECT needs FROM job_runs WHERE job = ? AND id < ? AND state != 'skipped'"
+            " ORDER BY id DESC",
+            *(job.id, run.id),
+        )
+        if previous == json.dumps(ending.needs):
+            return  # Silence was their answer.
+        rules = code_block(visible("\n".join(ending.needs)))
+        text = f"The job {job.label} was refused something, for want of:\n\n{rules}"
+        if ending.taint:
+            text += f"\n\nIt had read outside text ({escape_markdown(ending.taint)}), so take care."
+        button = Button("Allow this from now on", f"/cron grant {run.id}")
+        await self.tell(tx, job, Reply(text, buttons=(button,)), ending.taint)
+
+    async def tell(self, tx: Transaction, job: Job, reply: Reply, taint: str | None = None) -> None:
+        """In private where there is a way. A room hears only that there is news."""
+        origin = job.options.origin
+        for place in (origin and origin.place, await private_chat(tx, job.person)):
+            if place and await self._is_private(tx, job, place):
+                await self._gateway.outbox.post(tx, place, reply, taint=taint)
+                return
+        if place := (origin.place if origin else await home_of(tx, job.person)):
+            text = (
+                f"Job {job.id} needs its creator: send me `/cron runs {job.id}` in a direct chat."
+            )
+            await self._gateway.outbox.post(tx, place, Reply(text, Kind.FAILURE))
+
+    async def _is_private(self, tx: Transaction, job: Job, place: str) -> bool:
+        chat = await replace(self._gateway.destinations, db=tx).describe(place)
+        made_there = job.options.origin and job.options.origin.place == place
+        return (chat.scope or (made_there and job.scope)) == person_scope(job.person)
+
+    async def _tell_owner(self, tx: Transaction, job: Job, cause: str) -> None:
+        if place := await private_chat(tx, OWNER_ID):
+            key = f"job-failure:{job.person}:{int(self._gateway.clock.now() // 3600)}"
+            reply = Reply(f"Someone else's job failed. {cause}", Kind.FAILURE)
+            await self._gateway.outbox.post(tx, place, reply, key=key)
+
+
+async def private_chat(tx: Transaction, person: int) -> str | None:
+    """Their home if that is a direct chat, else their first direct chat."""
+    place: str | None = await tx.value(
+        "SELECT place FROM accounts WHERE person = ? AND place IS NOT NULL"
+        " ORDER BY place IS NOT ?, id",
+        *(person, await home_of(tx, person)),
+    )
+    return place
+
+
+def _aside(job: Job, run: Run, scope: str) -> Arrival:
+    how = f'cronjob(action="output", name="run {run.id}")'
+    if run.taint:
+        text = f"It holds outside text, so it is not shown. If asked about it, call {how}."
+    elif len(run.output) > _HISTORY_CHARACTERS:
+        text = f"{run.output[:_HISTORY_CHARACTERS]}\n[For the rest, call {how}.]"
+    else:
+        text = run.output
+    # The name is often the start of the prompt, which is not for other chats.
+    named = scope == job.scope and not job.options.taint
+    title = f"The job “{job.name}”" if named else f"Job {job.id}"
+    return Arrival(Origin(job.person), Text(text), aside=f"{title} sent this chat a message:")

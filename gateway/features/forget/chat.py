@@ -1,0 +1,151 @@
+"""/forget, and the retention period."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import secrets
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from agent_core.forgetting.service import (
+    OUT_OF_REACH,
+    SCRUB_OWED,
+    expire,
+    finish_wipe,
+    forget,
+    outcome,
+    plan,
+    preview,
+)
+from agent_core.notes.settings import MemorySettings
+from agent_core.turn import Turn
+from config.errors import KeryxError
+from config.plugins import Plugin
+from connectors.contract import Button, Kind
+from connectors.markdown import escape_markdown
+from gateway.features.backups.schedule import scrub_backups
+from gateway.features.commands import Invocation, command
+from gateway.features.contract import GatewayFeature
+from gateway.features.forget.queues import forget_in_queues
+from gateway.outbound.outbox import Reply
+from memory.cursors import read_cursor, save_cursor
+from memory.database import Transaction
+from memory.erasure import Erasure
+from memory.forgetting import Forgetting
+from memory.scopes import Role
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+_DAY = 24 * 3600
+_ANSWER_SECONDS = 600
+_SCRUB_WAIT_SECONDS = 20
+_YES = re.compile(r"yes(?: #(\w+))?", re.IGNORECASE)
+_EXPIRED = "retention_ran_at"
+
+
+@dataclass(frozen=True)
+class _Asked:
+    what: str
+    token: str
+    until: float
+
+
+class Forget(GatewayFeature):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(gateway)
+        self.commands = (command("forget")(self._forget),)
+        self._asked: dict[tuple[int, int | None], _Asked] = {}
+        """By lane and person. It is never stored, being one more copy of the text."""
+        self._scrubs: set[asyncio.Task[bool]] = set()
+
+    async def _forget(self, call: Invocation) -> Reply | str:
+        """Erase a note by its id, or any words, from everything that I hold"""
+        turn, core = call.turn, self._gateway.core
+        if turn.role is Role.GUEST and not turn.direct:
+            raise KeryxError("A guest cannot erase a room's memory.")
+        key = (call.lane.id, turn.origin.person)
+        if call.argument.lower() == "no":
+            self._asked.pop(key, None)
+            return "Nothing was forgotten."
+        if yes := _YES.fullmatch(call.argument):
+            asked = self._asked.get(key)
+            if not asked or core.clock.now() > asked.until or yes[1] not in (None, asked.token):
+                return "That question has lapsed, and nothing was forgotten. Send /forget again."
+            del self._asked[key]
+            return await self._carry_out(turn, asked.what)
+        planned = await _plan(turn, call.argument)
+        asked = _Asked(call.argument, secrets.token_hex(3), core.clock.now() + _ANSWER_SECONDS)
+        self._asked[key] = asked
+        lines = [f"- {escape_markdown(line)}" for line in preview(planned)]
+        opening = "No note or message has those words. " * planned.empty
+        closing = f"{OUT_OF_REACH} Go ahead with /forget yes."
+        return Reply(
+            "\n".join([f"{opening}This would go for good:", *lines, "", closing]),
+            Kind.QUESTION,
+            (Button("Forget", f"/forget yes #{asked.token}"), Button("Keep", "/forget no")),
+        )
+
+    async def _carry_out(self, turn: Turn, what: str) -> str:
+        left = await forget(turn.core, planned := await _plan(turn, what))
+        lines = [outcome(planned)]
+        if left:
+            names = ", ".join(escape_markdown(path.name) for path in left[:10])
+            lines.append(f"These files still hold it: {names}")
+        # A large home takes minutes, and the chat must not wait for that.
+        await asyncio.wait([scrub := self._start_scrub()], timeout=_SCRUB_WAIT_SECONDS)
+        if not scrub.done():
+            lines.append("I am still taking it out of the backups. The owner hears if that fails.")
+        elif not scrub.result():
+            lines.append("A backup may still hold it. The owner is told why.")
+        return "\n".join(lines)
+
+    def _start_scrub(self) -> asyncio.Task[bool]:
+        self._scrubs.add(scrub := asyncio.create_task(self._scrub_backups()))
+        scrub.add_done_callback(self._scrubs.discard)
+        return scrub
+
+    async def _scrub_backups(self) -> bool:
+        if error := await scrub_backups(self._gateway.core):
+            async with self._gateway.db.write() as tx:
+                await self._gateway.outbox.tell_owner(
+                    tx, Reply(escape_markdown(error), Kind.FAILURE)
+                )
+        return not error
+
+    async def forget(self, tx: Transaction, forgetting: Forgetting) -> None:
+        await forget_in_queues(tx, forgetting)
+
+    async def next_work(self) -> float | None:
+        return self._gateway.clock.now() - 1 if self._scrubs else None
+
+    async def serve(self) -> None:
+        try:
+            await finish_wipe(self._gateway.core)
+            if self._gateway.is_daemon and await read_cursor(self._gateway.db, SCRUB_OWED):
+                self._start_scrub()
+            await self._expire_daily()
+            await asyncio.Future()
+        except asyncio.CancelledError:
+            for scrub in self._scrubs:
+                scrub.cancel()
+            await asyncio.gather(*self._scrubs, return_exceptions=True)
+            raise
+
+    async def _expire_daily(self) -> None:
+        core = self._gateway.core
+        while days := core.config.read(MemorySettings).retention_days:
+            last = float(await read_cursor(core.db, _EXPIRED) or 0)
+            await core.clock.sleep(max(0, min(last + _DAY - core.clock.now(), _DAY)))
+            await expire(core, (now := core.clock.now()) - days * _DAY)
+            async with core.db.write() as tx:
+                await save_cursor(tx, _EXPIRED, str(now))
+
+
+async def _plan(turn: Turn, what: str) -> Erasure:
+    shared = turn.role is Role.OWNER and turn.direct
+    return await plan(turn.core, turn.scopes.own, what, shared=shared)
+
+
+PLUGIN = Plugin("/forget, and the retention period", Forget, (MemorySettings,))

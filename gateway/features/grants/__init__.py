@@ -1,0 +1,1 @@
+"""Tools, and what they may do without asking."""

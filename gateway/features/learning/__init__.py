@@ -1,0 +1,88 @@
+"""Reflection, /learn and /skills. Their code loads when there is first something for it to do."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from agent_core.learning.settings import CURSOR, LearningSettings
+from agent_core.skills.tools import PROPOSED
+from agent_core.turn import Turn
+from config.plugins import Plugin, lazy
+from gateway.features.commands import Command
+from gateway.features.contract import GatewayFeature
+from memory.cursors import read_cursor
+from memory.database import Transaction
+from memory.entries import ToolResult, TurnEnded
+from memory.journal import Appended
+from memory.scopes import Role
+
+if TYPE_CHECKING:
+    from agent_core.learning.reflector import Reflector
+    from gateway.app import Gateway
+
+_LEARN = Command(
+    "learn",
+    "Make a skill of this conversation, or of a past one, a file, a folder or a URL",
+    lazy("gateway.features.learning.learn_command:learn"),
+    Role.MEMBER,
+    urgent=False,
+)
+_SKILLS = Command(
+    "skills",
+    "List, view, share and delete skills",
+    lazy("gateway.features.learning.skills_command:skills_command"),
+    Role.GUEST,
+    urgent=False,
+)
+_ask_about = lazy("gateway.features.learning.announcements:ask_about")
+_reflector_for = lazy("gateway.features.learning.announcements:reflector_for")
+
+
+class Learning(GatewayFeature):
+    commands = (_LEARN, _SKILLS)
+
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(gateway)
+        self._settings = gateway.config.read(LearningSettings)
+        self._due = asyncio.Event()
+        self._reflector: Reflector | None = None
+        self._put_off_until = 0.0
+
+    async def serve(self) -> None:
+        clock = self._gateway.core.clock
+        while self._settings.enabled:  # The first round takes up what an earlier process left.
+            await clock.wait(asyncio.Event(), self._settings.delay_seconds)
+            self._due.clear()
+            pause = None
+            if await self.next_work() is not None:
+                self._reflector = self._reflector or _reflector_for(self._gateway)
+                pause = await self._reflector.catch_up()
+            self._put_off_until = clock.now() + (pause or 0)
+            await clock.wait(self._due, pause)
+
+    async def next_work(self) -> float | None:
+        db = self._gateway.db
+        unread = self._settings.enabled and await db.value(
+            "SELECT 1 FROM entries WHERE id > ? AND kind = 'turn_ended' LIMIT 1",
+            int(await read_cursor(db, CURSOR) or 0),
+        )
+        return self._put_off_until if unread else None
+
+    async def recorded(self, tx: Transaction, appended: Appended) -> None:
+        entry = appended.record.entry
+        if isinstance(entry, TurnEnded):
+            tx.after_commit(self._due.set)
+        for ref in entry.refs if isinstance(entry, ToolResult) else ():
+            if ref.startswith(PROPOSED):
+                await _ask_about(self._gateway, tx, appended.origin, ref.removeprefix(PROPOSED))
+
+    async def refresh(self) -> None:
+        self._due.set()
+
+    async def before_model(self, turn: Turn) -> None:
+        if self._reflector:
+            self._reflector.give_way(turn.model)
+
+
+PLUGIN = Plugin("Reflection, the nudge, /learn and /skills", Learning, (LearningSettings,))

@@ -1,0 +1,97 @@
+"""Tells people what was learned, and asks them about proposed changes."""
+
+import asyncio
+
+from agent_core.learning.lessons import Lesson
+from agent_core.learning.reflector import Reflector
+from agent_core.learning.tasks import Task
+from agent_core.skills import listing
+from connectors.contract import Button, Kind
+from connectors.markdown import code_block, escape_markdown
+from gateway.app import Gateway
+from gateway.control import tell_daemon
+from gateway.outbound.outbox import Reply
+from gateway.people import home_of
+from memory.database import Reader, Transaction
+from memory.entries import Origin
+from memory.excerpts import clipped
+from memory.injection import visible
+from memory.scopes import person_scope
+from memory.skills import revisions
+from memory.skills.revisions import Revision
+
+_NOTE_CHARACTERS = 90
+_NOTES_SHOWN = 3
+_DIFF_CHARACTERS = 3000
+
+
+class _Announcer:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._telling: asyncio.Task[bool] | None = None
+
+    async def __call__(self, tx: Transaction, task: Task, lesson: Lesson) -> None:
+        origin, place = task.origin, task.origin.place
+        # A one-shot command has gone by now.
+        if origin.unattended and origin.person and task.scope == person_scope(origin.person):
+            place = await home_of(tx, origin.person) or place
+        if place:
+            for reply in await replies_about(tx, lesson, Kind.NOTICE):
+                await self._gateway.outbox.post(tx, place, reply)
+            if not self._gateway.is_daemon:
+                tx.after_commit(self._tell_daemon)
+
+    def _tell_daemon(self) -> None:
+        self._telling = asyncio.create_task(tell_daemon(self._gateway.config.home))
+
+
+def reflector_for(gateway: Gateway) -> Reflector:
+    return Reflector(gateway.core, _Announcer(gateway))
+
+
+async def ask_about(gateway: Gateway, tx: Transaction, origin: Origin, revision: str) -> None:
+    for proposal in await revisions.select(tx, "r.id = ?", revision):
+        await gateway.outbox.answer(tx, origin, await proposal_reply(tx, proposal, Kind.NOTICE))
+
+
+async def proposal_reply(
+    db: Reader, proposal: Revision, kind: Kind, limit: int | None = _DIFF_CHARACTERS
+) -> Reply:
+    changes = visible(await listing.changes_of(db, proposal))
+    new = proposal.parent is None and proposal.source.kind == "learned"
+    text = f"I {'drafted' if new else 'propose a change to'} the skill `{proposal.name}`."
+    if proposal.source.kind == "learned":
+        text += " Outside text may have shaped it, so read it first."
+    text += f"\n{code_block(changes[:limit], 'diff')}"
+    if limit and len(changes) > limit:
+        text += f"\nThat is only its start. /skills diff {proposal.id} has it all."
+    buttons = (
+        Button(verb, f"/skills {verb.lower()} {proposal.id}") for verb in ("Keep", "Discard")
+    )
+    return Reply(text, kind, tuple(buttons))
+
+
+async def replies_about(tx: Transaction, lesson: Lesson, kind: Kind) -> list[Reply]:
+    replies = [await proposal_reply(tx, proposal, kind) for proposal in lesson.proposals]
+    if lesson.id:
+        replies.append(Reply(_line(lesson), kind, (Button("Undo", f"/skills undo {lesson.id}"),)))
+    for revision in lesson.worse:
+        text = f"Revision {revision.id} of the skill `{revision.name}` does worse than its parent."
+        back = f"/skills rollback {revision.id}"
+        replies.append(Reply(text, kind, (Button("Roll back", back),)))
+    return replies
+
+
+def _line(lesson: Lesson) -> str:
+    parts = [
+        f"{'archived' if s.removes else 'improved' if s.parent else 'learned'} the skill `{s.name}`"
+        for s in lesson.skills
+    ]
+    parts += [
+        f"{'noted' if note.active else 'retired'} "
+        f"“{escape_markdown(clipped(note.text, _NOTE_CHARACTERS).rstrip('.'))}”"
+        for note in lesson.notes[:_NOTES_SHOWN]
+    ]
+    if (more := len(lesson.notes) - _NOTES_SHOWN) > 0:
+        parts.append(f"changed {more} more")
+    return f"I {'; '.join(parts)}."

@@ -1,0 +1,70 @@
+"""Received images, and `image_generate`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from agent_core.media.settings import DrawingSettings, painter
+from agent_core.media.vision import TAINT, describe, keep_image
+from agent_core.policy import Effect, Reach
+from agent_core.sandboxes.saving import keep_received
+from agent_core.tool import Toolset, tool
+from agent_core.turn import Turn
+from config.errors import KeryxError
+from config.plugins import Plugin, lazy
+from connectors.envelope import Attachment
+from gateway.features.contract import Feature, Reading
+from gateway.features.media.sending import hand_over
+from memory.database import StorageError
+from memory.scopes import Role
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+IMAGE_NAMES = re.compile(r".*\.(jpe?g|png|gif|webp|avif|hei[cf]|bmp|tiff?)", re.I | re.S)
+_draw = lazy("agent_core.media.image_generation:draw")
+
+
+class Images(Feature):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__()
+
+        @tool(Effect.WRITE, Reach.WORKSPACE)
+        async def image_generate(
+            turn: Turn,
+            prompt: Annotated[str, Field(min_length=1, max_length=4000)],
+            shape: Literal["square", "landscape", "portrait"] = "square",
+        ) -> str:
+            """Make an image from a description, and send it to this chat."""
+            data, suffix = await _draw(turn, prompt, shape)
+            return await hand_over(gateway, turn, f"image.{suffix}", data)
+
+        toolset = Toolset("image_gen", "Make an image", [image_generate], role=Role.MEMBER)
+        self._toolsets = [toolset] if painter(gateway.config) else []
+
+    async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
+        return self._toolsets
+
+    def reads(self, attachment: Attachment) -> bool:
+        is_image = attachment.kind == "image" or bool(IMAGE_NAMES.fullmatch(attachment.name))
+        return is_image and "svg" not in attachment.media_type
+
+    async def read(self, turn: Turn, attachment: Attachment, data: bytes) -> Reading:
+        image = await keep_image(turn, attachment.name or "image", data)
+        label = f"[Image: {await keep_received(turn, image.name, data) or image.name}]"
+        try:
+            seen = await describe(turn, image, "")
+        except StorageError:
+            raise
+        except KeryxError as error:  # It stays in the history, for a model that can see it.
+            problem = f"I could not have the image “{image.name}” described. {error}"
+            return Reading(quoted=label, files=(image,), taint=TAINT, problems=(problem,))
+        quoted = f"{label}\nA vision model saw this in it:\n{seen}" if seen else label
+        return Reading(quoted=quoted, files=(image,), taint=TAINT)
+
+
+PLUGIN = Plugin("Photos, and making images", Images, (DrawingSettings,))

@@ -1,0 +1,157 @@
+"""Received recordings, `text_to_speech`, and `/voice`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from agent_core.media.settings import (
+    SpeechSettings,
+    TranscriptionSettings,
+    speaker,
+    transcriber,
+)
+from agent_core.policy import Effect, Reach
+from agent_core.sandboxes.saving import keep_received
+from agent_core.tool import ToolError, Toolset, tool
+from agent_core.turn import Turn
+from config.errors import KeryxError
+from config.plugins import Plugin, lazy
+from connectors.contract import Kind
+from connectors.envelope import Attachment
+from gateway.features.commands import Invocation, command
+from gateway.features.contract import Feature, Reading
+from gateway.features.media.sending import hand_over, room_for_files, send_here
+from gateway.features.media.spoken import SPOKEN_CHARACTERS, spoken
+from gateway.outbound.outbox import Reply
+from memory.entries import (
+    Answer,
+    Context,
+    Message,
+    Outcome,
+    Status,
+    ToolResult,
+    TurnEnded,
+)
+from memory.scopes import Role
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+_HEARD = Context("voice note", "Transcribed from speech, so a word may be misheard.")
+_MODES = {
+    "off": "I answer in text here.",
+    "on": "I answer voice notes with a voice note here, as well as in text.",
+    "always": "I answer everything with a voice note here, as well as in text.",
+}
+_HINT = "Use `/voice on`, `/voice always` or `/voice off`."
+SOUND_NAMES = re.compile(r".*\.(mp3|m4a|og[ag]|opus|wav|flac|aac|amr)", re.I | re.S)
+
+_transcribe = lazy("agent_core.media.speech:transcribe")
+_speak = lazy("agent_core.media.speech:speak")
+_no_speaker = lazy("agent_core.media.speech:no_speaker")
+
+
+@command("voice", role=Role.MEMBER)
+async def voice(call: Invocation) -> str | None:
+    """Have answers spoken: on, always or off"""
+    turn, word = call.turn, call.argument.lower()
+    if word in ("", "status"):
+        return f"{_MODES[await _mode(turn)]} {_HINT}"
+    if (mode := "always" if word == "tts" else word) not in _MODES:  # `tts` is Hermes Agent's word.
+        raise KeryxError("There is no such mode.", fix=_HINT)
+    if mode != "off" and not speaker(call.gateway.config):
+        raise _no_speaker()
+    if mode != "off" and not room_for_files(call.gateway, turn):
+        raise KeryxError(f"Voice notes cannot be sent on {turn.origin.platform}.")
+    async with call.settle(_MODES[mode]) as tx:
+        await tx.run("REPLACE INTO voice_modes VALUES (?, ?, ?)", *_whose(turn), mode)
+    return None
+
+
+def _whose(turn: Turn) -> tuple[str, str]:
+    return turn.journal.scope, turn.origin.platform
+
+
+async def _mode(turn: Turn) -> str:
+    query = "SELECT mode FROM voice_modes WHERE scope = ? AND platform = ?"
+    return await turn.core.db.value(query, *_whose(turn)) or "off"
+
+
+class Voice(Feature):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(voice)
+        self._gateway = gateway
+
+        @tool(Effect.WRITE, Reach.WORKSPACE)
+        async def text_to_speech(
+            turn: Turn, text: Annotated[str, Field(max_length=SPOKEN_CHARACTERS)]
+        ) -> str:
+            """Say a text aloud, as a voice note in this chat."""
+            if not (words := spoken(text)):
+                raise ToolError("There are no words to say. Code and addresses are left out.")
+            speech = await _speak(turn, words)
+            name = f"voice.{speech.suffix}"
+            return await hand_over(gateway, turn, name, speech.data, voice=speech.is_voice_note)
+
+        toolset = Toolset("tts", "Send a voice note", [text_to_speech], role=Role.MEMBER)
+        self._toolsets = [toolset] if speaker(gateway.config) else []
+
+    async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
+        return self._toolsets
+
+    def reads(self, attachment: Attachment) -> bool:
+        if attachment.kind == "video":
+            return transcriber(self._gateway.config) is not None
+        return attachment.kind in ("voice", "audio") or bool(SOUND_NAMES.fullmatch(attachment.name))
+
+    async def read(self, turn: Turn, attachment: Attachment, data: bytes) -> Reading:
+        heard = await _transcribe(turn, data)
+        if not heard.text:
+            raise KeryxError("I heard no words in it.")
+        minutes = heard.cut_after_minutes
+        problems = (f"I listened only to the first {minutes:g} minutes.",) if minutes else ()
+        if attachment.kind == "voice":
+            return Reading(heard.text, context=(_HEARD,), problems=problems)
+        # A recording that was sent as a file may be anyone's words.
+        path = await keep_received(turn, attachment.name, data) or attachment.name
+        what = "Only the sound of the video" if attachment.kind == "video" else "The recording"
+        quoted = f"[{what} {path}, transcribed:]\n{heard.text}"
+        return Reading(quoted=quoted, taint="a recording", problems=problems)
+
+    async def turn_ended(self, turn: Turn, ending: TurnEnded) -> None:
+        """The text has gone first, so a fault or a crash here loses no answer."""
+        if not self._toolsets or ending.outcome is not Outcome.ANSWERED or turn.origin.unattended:
+            return
+        if (mode := await _mode(turn)) == "off" or not (words := _to_say(turn, mode)):
+            return
+        try:
+            speech = await _speak(turn, words)
+            name = f"voice.{speech.suffix}"
+            await send_here(self._gateway, turn, name, speech.data, voice=speech.is_voice_note)
+        except KeryxError as error:
+            reply = Reply(f"I could not say that aloud. {error}", Kind.NOTICE)
+            async with turn.core.db.write() as tx:
+                await self._gateway.outbox.answer(tx, turn.origin, reply)
+
+
+def _to_say(turn: Turn, mode: str) -> str:
+    """The answer of the turn that has just ended, if it is to be spoken."""
+    wanted = mode == "always"
+    backwards = (record.entry for record in reversed(turn.journal.live))
+    _, answer = next(backwards), next(backwards)
+    for entry in backwards:
+        match entry:
+            case TurnEnded():
+                break
+            case ToolResult(name="text_to_speech", status=Status.OK):
+                return ""
+            case Message(context=context) if _HEARD in context:
+                wanted = True
+    return spoken(answer.text) if wanted and isinstance(answer, Answer) else ""
+
+
+PLUGIN = Plugin("Voice notes, in and out", Voice, (TranscriptionSettings, SpeechSettings))

@@ -1,0 +1,59 @@
+"""Sending to a chat other than by answering: the reply goes out, and joins that chat's history."""
+
+from __future__ import annotations
+
+import mimetypes
+from typing import TYPE_CHECKING
+
+from agent_core.core import Core
+from config.errors import KeryxError
+from connectors.contract import File
+from connectors.envelope import Address, Text
+from gateway.inbound.inbox import Arrival
+from gateway.inbound.routing import open_lane
+from gateway.outbound.destinations import Destination
+from gateway.outbound.outbox import Reply
+from memory.database import Transaction
+from memory.entries import Origin
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+FILE_BYTES = 50 * 1024 * 1024
+
+
+async def keep_file(core: Core, scope: str, name: str, data: bytes, *, voice: bool = False) -> File:
+    """A copy that will still be there when the outbox gets to it."""
+    if not 0 < len(data) <= FILE_BYTES:
+        raise KeryxError(f"{name} is empty, or over the {FILE_BYTES // 2**20} MB that can be sent.")
+    path = core.blobs.path(scope, await core.blobs.put(scope, data))
+    return File(str(path), name, mimetypes.guess_type(name)[0] or "application/octet-stream", voice)
+
+
+async def dispatch(
+    tx: Transaction,
+    gateway: Gateway,
+    destination: Destination,
+    reply: Reply,
+    sender: Origin,
+    *,
+    key: str,
+    taint: str | None = None,
+) -> None:
+    """Once for each `key`. `taint` follows the text into the other conversation."""
+    address = Address.parse(destination.place)
+    connector = gateway.connectors.get(address.connector)
+    limit = connector.capabilities(address).max_file_bytes if connector else FILE_BYTES
+    if reply.files and not limit:
+        raise KeryxError(f"Files cannot be sent on {address.connector}.")
+    await gateway.outbox.post(tx, destination.place, reply, key=key, taint=taint)
+    if destination.lane_key and destination.scope and destination.place != sender.place:
+        lane = await open_lane(
+            tx, destination.lane_key, destination.scope, direct=destination.direct
+        )
+        text = "\n".join([reply.markdown, *(f"[File: {file.name}]" for file in reply.files)])
+        label = f"You sent this here on behalf of {sender.name or 'the owner'}:"
+        arrival = Arrival(
+            Origin(sender.person, sender.account), Text(text), aside=label, taint=taint
+        )
+        await gateway.inbox.put(tx, f"sent/{key}", lane.id, arrival)

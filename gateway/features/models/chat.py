@@ -1,0 +1,122 @@
+"""/model and /usage, and the owner's notices about models."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from agent_core.models.ledger import Spent
+from agent_core.models.settings import ModelSettings
+from config.errors import KeryxError
+from config.plugins import Plugin
+from connectors.contract import Kind
+from connectors.markdown import escape_markdown
+from gateway.control import Operation
+from gateway.features.commands import Invocation, command
+from gateway.features.contract import GatewayFeature
+from gateway.outbound.outbox import Reply
+from memory.scopes import Role
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+_CHECK_SECONDS = 60
+_LISTED = 40
+_NAME_CHARACTERS = 300
+_HINT = "`/model NAME` switches, `/model list [words]` lists, and `/model default` goes back."
+
+
+@command("model")
+async def model(call: Invocation) -> str | None:
+    """Show the model, or switch to another"""
+    models, turn = call.gateway.core.models, call.turn
+    if not call.argument:
+        return _describe(call)
+    if turn.role is not Role.OWNER:
+        raise KeryxError("Only the owner can change the model.")
+    await models.reload()
+    first, *words = call.argument.split()
+    if first == "list":
+        return await _listing(call, words)
+    name = None if call.argument == "default" else call.argument
+    if name and (len(name) > _NAME_CHARACTERS or "\n" in name):
+        raise KeryxError("That is not a model's name.", fix=_HINT)
+    unsure = ""
+    try:
+        async with asyncio.timeout(_CHECK_SECONDS):
+            chosen = await models.check(name, turn.origin.person) if name else models.get()
+    except TimeoutError:
+        chosen, unsure = models.get(name), " It is slow, and has not answered yet."
+    except KeryxError as error:
+        raise KeryxError(str(error), fix="The model stays as it was.") from None
+    where = "Your chats now use" if turn.direct else "This room now uses"
+    async with call.settle(f"{where} {escape_markdown(chosen.name)}.{unsure}") as tx:
+        await models.choose(tx, turn.journal.scope, name and chosen.name)
+    return None
+
+
+def _describe(call: Invocation) -> str:
+    models, turn = call.gateway.core.models, call.turn
+    name = turn.origin.model or models.choices.get(turn.journal.scope) or models.configured or ""
+
+    def line(label: str, name: str) -> str:
+        resting = " (resting after a failure)" * models.patience.resting(name)
+        return f"{label}: {escape_markdown(name)}{resting}"
+
+    if turn.role is not Role.OWNER:
+        return line("Model", name)
+    fallbacks = call.gateway.config.read(ModelSettings).fallbacks
+    return "\n".join([line("Model", name), *(line("Fallback", n) for n in fallbacks), _HINT])
+
+
+async def _listing(call: Invocation, words: list[str]) -> str:
+    names, problems = await call.gateway.core.models.offered()
+    names = [name for name in names if all(word.lower() in name.lower() for word in words)]
+    lines = [f"- {escape_markdown(name)}" for name in names[:_LISTED]] or ["No model matches."]
+    if len(names) > _LISTED:
+        lines.append(f"\nAnd {len(names) - _LISTED} more: add words to narrow the list.")
+    return "\n".join([*lines, *(f"\n{problem}" for problem in problems)])
+
+
+@command("usage", urgent=True)
+async def usage(call: Invocation) -> str:
+    """Show tokens and cost"""
+    turn, ledger = call.turn, call.gateway.core.models.ledger
+    rows = {"This conversation": await ledger.of_conversation(turn.journal.conversation)}
+    if turn.direct:  # What someone does elsewhere is not a room's business.
+        rows["You today"] = await ledger.since(ledger.midnight(), turn.origin.person)
+    if turn.direct and turn.role is Role.OWNER:
+        rows["Everyone today"] = await ledger.since(ledger.midnight())
+        rows["Everyone in 30 days"] = await ledger.since(ledger.midnight(29))
+    return "\n".join(f"{label}: {_told(spent)}" for label, spent in rows.items())
+
+
+def _told(spent: Spent) -> str:
+    return (
+        f"{spent.input_tokens:,} tokens in ({spent.cached_tokens:,} cached), "
+        f"{spent.output_tokens:,} out, cost {spent.dollars}"
+    )
+
+
+class ModelCommands(GatewayFeature):
+    commands = (model, usage)
+
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(gateway)
+        gateway.core.models.listeners.append(self._tell_owner)
+
+    def operations(self) -> Mapping[str, Operation]:
+        return {"reload_models": self._reload}
+
+    async def _reload(self, _: Mapping[str, Any]) -> str | None:
+        await self._gateway.core.models.reload()
+        return self._gateway.core.models.configured
+
+    async def _tell_owner(self, text: str) -> None:
+        if self._gateway.is_daemon:
+            async with self._gateway.db.write() as tx:
+                await self._gateway.outbox.tell_owner(tx, Reply(text, Kind.NOTICE))
+
+
+PLUGIN = Plugin("/model and /usage", ModelCommands)

@@ -1,0 +1,62 @@
+"""Limits how much guests can write, each and together."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+from pydantic_settings import SettingsConfigDict
+
+from config.plugins import Plugin
+from config.settings import Section
+from connectors.envelope import Envelope
+from gateway.features.contract import GatewayFeature
+from gateway.outbound.outbox import Reply
+from gateway.people import Account
+from memory.database import Transaction
+from memory.scopes import OWNER_ID, Role
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+_HOUR = 3600
+
+
+class GuestSettings(Section):
+    table = "guests"
+    model_config = SettingsConfigDict(env_prefix="KERYX_GUESTS_")
+
+    messages_an_hour: int = Field(20, ge=1, description="For each guest.")
+    total_an_hour: int = Field(500, ge=1, description="For all guests together.")
+
+
+class GuestLimits(GatewayFeature):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(gateway)
+        self._recent: deque[tuple[float, int]] = deque()
+
+    async def screen(
+        self, tx: Transaction, envelope: Envelope, verdict: Account | str
+    ) -> Account | str:
+        if not isinstance(verdict, Account) or verdict.person == OWNER_ID or not envelope.addressed:
+            return verdict
+        if await tx.value("SELECT role FROM people WHERE id = ?", verdict.person) != Role.GUEST:
+            return verdict
+        limits, now = self._gateway.config.read(GuestSettings), self._gateway.clock.steady()
+        while self._recent and self._recent[0][0] <= now - _HOUR:
+            self._recent.popleft()
+        own = sum(person == verdict.person for _, person in self._recent)
+        if own < limits.messages_an_hour and len(self._recent) < limits.total_an_hour:
+            self._recent.append((now, verdict.person))
+            return verdict
+        reply = Reply(
+            "I have had all the messages I can take for now, and did not keep this one. "
+            "Try again in an hour."
+        )
+        key = f"guest-limit:{verdict.person}:{int(self._gateway.clock.now() // _HOUR)}"
+        await self._gateway.outbox.post(tx, str(envelope.address), reply, key=key)
+        return "the guests' limit is reached"
+
+
+PLUGIN = Plugin("Rate limits for guests", GuestLimits, (GuestSettings,))

@@ -1,0 +1,122 @@
+"""Links accounts by a single-use code that the known account then confirms. Never by name."""
+
+import re
+from dataclasses import dataclass
+
+from config.codec import decode, encode
+from config.errors import KeryxError
+from config.plugins import Plugin
+from connectors.contract import Button, Kind
+from connectors.envelope import Envelope, Text
+from connectors.markdown import escape_markdown
+from gateway.features.commands import Invocation, command
+from gateway.features.contract import GatewayFeature
+from gateway.features.people.codes import as_code, new_code
+from gateway.features.people.service import link
+from gateway.inbound.access import Refusal
+from gateway.outbound.outbox import Reply
+from gateway.people import Account
+from memory.database import Transaction
+from memory.scopes import Role
+
+LINK_SECONDS = 600
+_WITH_CODE = re.compile(r"/link\s+(\S{8,12})\s*", re.IGNORECASE)
+_EXPIRED = (
+    "That code is unknown, used or expired. Send /link from the account that I know for a new one."
+)
+
+
+@dataclass(frozen=True)
+class Claimant:
+    key: tuple[str, str, str]
+    name: str
+    place: str
+
+
+@command("link", role=Role.MEMBER)
+async def link_command(call: Invocation) -> str | None:
+    """Link another account to you, or keep this one `apart` or `together`"""
+    if not call.turn.direct:
+        raise KeryxError("Do that in a direct chat with me.")
+    account, word = call.turn.origin.account, call.argument.lower()
+    if not word:
+        code = new_code()
+        async with call.settle(
+            f"Within ten minutes, send me `/link {code}` from your other account."
+        ) as tx:
+            await tx.run(
+                "REPLACE INTO links VALUES (?, ?, ?, ?, NULL)",
+                code,
+                account,
+                call.turn.origin.place,
+                call.gateway.clock.now(),
+            )
+    elif word in ("apart", "together"):
+        said = "has a conversation of its own" if word == "apart" else "shares your conversation"
+        async with call.settle(f"This account now {said}.") as tx:
+            await tx.run("UPDATE accounts SET apart = ? WHERE id = ?", word == "apart", account)
+    elif word.startswith(("confirm", "cancel")):
+        await _decide(call, *call.action_and_rest)
+    else:
+        raise KeryxError(_EXPIRED)
+    return None
+
+
+async def _decide(call: Invocation, decision: str, code: str) -> None:
+    gateway, origin = call.gateway, call.turn.origin
+    async with call.settle("Linked." if decision == "confirm" else "Nothing was linked.") as tx:
+        # A button names its code, so that an old one cannot confirm a later claim.
+        claim = await tx.value(
+            "DELETE FROM links WHERE account = ?1 AND at > ?2 AND ?3 IN ('', code) RETURNING claim",
+            *(origin.account, gateway.clock.now() - LINK_SECONDS, as_code(code)),
+        )
+        if decision != "confirm":
+            return
+        if claim is None or origin.person is None:
+            raise KeryxError("No link is waiting for you.", fix="Send /link to start one.")
+        claimed = decode(Claimant, claim)
+        await link(tx, claimed.key, claimed.name, origin.person, origin.account)
+        if gateway.is_daemon:  # Its former person may be left with no way in.
+            await gateway.access.lock_out(tx)
+        await gateway.outbox.post(
+            tx, claimed.place, Reply("Linked. Our conversation goes on here.")
+        )
+
+
+class Linking(GatewayFeature):
+    commands = (link_command,)
+
+    async def screen(
+        self, tx: Transaction, envelope: Envelope, verdict: Account | str
+    ) -> Account | str:
+        body, address, sender = envelope.body, envelope.address, envelope.sender
+        known = isinstance(verdict, Account) or verdict is Refusal.STRANGER
+        may_claim = known and envelope.direct and sender.authenticated
+        if not (may_claim and isinstance(body, Text) and (sent := _WITH_CODE.fullmatch(body.text))):
+            return verdict
+        user = verdict.user if isinstance(verdict, Account) else sender.id
+        claim = Claimant(
+            (address.connector, address.instance, user), sender.name[:64], str(address)
+        )
+        code, outbox = as_code(sent[1]), self._gateway.outbox
+        known_place = await tx.value(
+            "UPDATE links SET claim = ? WHERE code = ? AND claim IS NULL AND at > ?"
+            " RETURNING place",
+            *(encode(claim), code, self._gateway.clock.now() - LINK_SECONDS),
+        )
+        if known_place is None:
+            return verdict
+        question = escape_markdown(
+            f"{claim.name} ({address.connector}:{user}) sent your code. Is that you? "
+            "It would read your notes and history, and act with your rights."
+        )
+        buttons = (
+            Button("Yes, link it", f"/link confirm {code}"),
+            Button("No", f"/link cancel {code}"),
+        )
+        await outbox.post(tx, known_place, Reply(question, Kind.QUESTION, buttons))
+        await outbox.post(tx, claim.place, Reply("Now confirm it from your other account."))
+        return "it carried a link code"
+
+
+PLUGIN = Plugin("/link", Linking)

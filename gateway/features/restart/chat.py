@@ -1,0 +1,46 @@
+"""/restart, and word that the daemon is back."""
+
+import asyncio
+
+from config.errors import KeryxError
+from config.plugins import Plugin, check_settings
+from gateway.control import ask_daemon, daemon_status
+from gateway.features.commands import Invocation, command
+from gateway.features.contract import GatewayFeature
+from gateway.outbound.outbox import Reply
+from memory.cursors import save_cursor
+from memory.scopes import Role
+
+CURSOR = "restart_asked_in"
+
+
+@command("restart", role=Role.OWNER, urgent=True)
+async def restart(call: Invocation) -> None:
+    """Restart the gateway, to take up new settings"""
+    config = call.gateway.config
+    if await daemon_status(config.home) is None:
+        raise KeryxError("No gateway is running.", fix="To read new settings, open `keryx` again.")
+    try:
+        await asyncio.to_thread(lambda: check_settings(config.reloaded()))
+    except KeryxError as error:
+        detail = (
+            str(error) if call.turn.direct else "The settings have a fault: see `keryx doctor`."
+        )
+        raise KeryxError(f"I would not come back, so I have not restarted. {detail}") from None
+    async with call.settle("Restarting.") as tx:  # First, or the restart would run it again.
+        await save_cursor(tx, CURSOR, call.turn.origin.place or "")
+    await ask_daemon(config.home, "restart")
+
+
+class Restarting(GatewayFeature):
+    commands = (restart,)
+
+    async def start(self) -> None:
+        async with self._gateway.db.write() as tx:
+            if place := await tx.value(
+                "DELETE FROM cursors WHERE name = ? RETURNING value", CURSOR
+            ):
+                await self._gateway.outbox.post(tx, place, Reply("I am back."))
+
+
+PLUGIN = Plugin("/restart", Restarting)

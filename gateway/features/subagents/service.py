@@ -1,0 +1,219 @@
+"""Starts subagents, holds them to their queue and budget, and brings their reports back."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from agent_core.events import Progress
+from agent_core.loop.toolbox import ToolSettings
+from agent_core.models.settings import ModelSettings
+from agent_core.tool import Output, ToolError
+from agent_core.turn import Turn
+from agent_core.web.intents import links_passed_on
+from config.codec import decode, encode
+from config.errors import KeryxError
+from connectors.envelope import Text
+from gateway.features.subagents.settings import SubagentSettings
+from gateway.features.subagents.store import (
+    State,
+    Subagent,
+    batch_of,
+    find_subagent,
+    report_of,
+    spending,
+    taint_among,
+    working_for,
+)
+from gateway.inbound.inbox import Arrival
+from gateway.inbound.routing import open_lane
+from gateway.sessions.conversations import start_conversation
+from memory.database import Reader, Transaction
+from memory.directories import inherit_directories
+from memory.entries import Answer, Aside, Context, Origin, Outcome, TurnEnded
+from memory.journal import PRIVATE, was_privy
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+MOST_UNFINISHED = 50
+_LOOK_SECONDS = 2  # Another process may be the one that ends a subagent.
+_LAST_STEP_SHARE = 0.8
+_SHORTEST_REPORT = 1000
+_BRIEFING = Context(
+    "subagent",
+    "You are a subagent, and another agent wrote this task. Do it now. Only your final answer goes "
+    "back to it, so put there what you found, what you changed and what you could not do.",
+)
+_LAST_STEP = Aside("Your budget is spent.", "Call no more tools. Report what you have so far.")
+_REPORT_BACK = "The tasks that you delegated have ended. Tell the person the outcome."
+
+
+class Crew:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._db = gateway.db
+        self._settings = gateway.config.read(SubagentSettings)
+        self._changed = asyncio.Event()
+
+    async def start(self, turn: Turn, goals: Sequence[str], *, background: bool) -> str:
+        """Name the batch. A call that is run again after a restart finds the one that it made."""
+        parent = turn.journal.conversation
+        asked = max((r.id for r in turn.journal.live if isinstance(r.entry, Answer)), default=0)
+        batch = hashlib.sha256(repr((asked, goals, background)).encode()).hexdigest()[:24]
+        above = await find_subagent(self._db, parent)
+        depth = above.depth + 1 if above else 1
+        origin = replace(turn.origin, part_of=turn.belongs_to)
+        report_to = encode(origin) if background else None
+        async with self._db.write() as tx:
+            if await batch_of(tx, parent, batch):
+                return batch
+            if len(await working_for(tx, parent)) + len(goals) > MOST_UNFINISHED:
+                raise ToolError(f"At most {MOST_UNFINISHED} tasks may be unfinished at once.")
+            for number, goal in enumerate(goals):
+                key = f"subagent:{parent}:{batch}:{number}"
+                lane = await open_lane(tx, key, turn.scopes.own, direct=turn.direct)
+                child = (await start_conversation(tx, turn.core, lane)).conversation
+                await tx.run(
+                    "INSERT INTO subagents (conversation, parent, lane, batch, depth, person,"
+                    " report_to) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    *(child, parent, lane.id, batch, depth, turn.origin.person, report_to),
+                )
+                await inherit_directories(tx, child, parent)
+                await self._gateway.inbox.put(tx, key, lane.id, _assignment(turn, goal))
+        return batch
+
+    async def collect(self, turn: Turn, name: str) -> Output:
+        """Wait for a batch's reports."""
+        shown = None
+        while True:
+            changed = self._changed
+            batch = await batch_of(self._db, turn.journal.conversation, name)
+            if not (working := [s for s in batch if s.state is State.WORKING]):
+                break
+            if shown is None:  # With no daemon, nothing else takes them up after a restart.
+                for subagent in working:
+                    self._gateway.lanes.wake(subagent.lane)
+            if (done := len(batch) - len(working)) != shown:
+                turn.emit(Progress(f"Subagents: {done} of {len(batch)} done"))
+            shown = done
+            await self._gateway.clock.wait(changed, _LOOK_SECONDS)
+        reports = [await report_of(self._db, subagent) for subagent in batch]
+        text = "\n\n".join(report.text for report in reports)
+        failed = all(report.failed for report in reports)
+        return Output(text, failed, taint_among(batch), refs=await _refs_of(self._db, batch))
+
+    async def admit(self, turn: Turn, subagent: Subagent) -> None:
+        """Return when it may take its next step. A `KeryxError` ends its turn."""
+        while True:
+            changed = self._changed
+            queue = [s.conversation for s in await working_for(self._db, subagent.parent)]
+            awaited = subagent.report_to or await self._db.value(
+                "SELECT turn_open FROM conversations WHERE id = ?", subagent.parent
+            )
+            if subagent.conversation not in queue or not awaited:
+                raise KeryxError("it was stopped.")
+            if subagent.conversation in queue[: self._settings.parallel]:
+                break
+            await self._gateway.clock.wait(changed, _LOOK_SECONDS)
+        budget = self._settings
+        steps, tokens = await spending(self._db, subagent.conversation)
+        if steps >= budget.steps:
+            raise KeryxError(f"it used its {budget.steps} steps (subagents.steps).")
+        if tokens >= budget.tokens:
+            raise KeryxError(f"it used its {budget.tokens:,} tokens (subagents.tokens).")
+        nearly = steps == budget.steps - 1 or tokens >= budget.tokens * _LAST_STEP_SHARE
+        if nearly and _LAST_STEP not in turn.journal.entries(Aside):
+            await turn.journal.append(_LAST_STEP)
+
+    async def ended(self, tx: Transaction, subagent: Subagent, taint: str | None) -> None:
+        """In the commit that ends its turn, so that no report is lost or made twice."""
+        state = State.ENDED if subagent.state is State.WORKING else subagent.state
+        await tx.run(
+            "UPDATE subagents SET state = ?, taint = ? WHERE conversation = ?",
+            *(state, taint, subagent.conversation),
+        )
+        tx.after_commit(self._announce)
+        batch = await batch_of(tx, subagent.parent, subagent.batch)
+        if subagent.report_to and all(other.state is State.ENDED for other in batch):
+            await self._report_back(tx, batch, decode(Origin, subagent.report_to))
+
+    async def stop(self, subagents: Sequence[Subagent]) -> None:
+        """These, and all that work for them."""
+        stopping = list(subagents)
+        for subagent in stopping:
+            stopping += await working_for(self._db, subagent.conversation)
+        async with self._db.write() as tx:  # All first, or each would let in the next of its queue.
+            await tx.run_many(
+                "UPDATE subagents SET state = ? WHERE conversation = ?",
+                [(State.STOPPED, subagent.conversation) for subagent in stopping],
+            )
+            await tx.run_many(
+                "UPDATE inbox SET body = NULL WHERE lane = ? AND body IS NOT NULL",
+                [(subagent.lane,) for subagent in stopping],
+            )
+        await asyncio.gather(*map(self._halt, stopping))
+        self._announce()
+
+    async def stop_for(self, turns: Container[tuple[int, int]]) -> int:
+        """Stop those that still work in the background for these turns, and count them."""
+        theirs = [
+            subagent
+            for subagent in await working_for(self._db)
+            if subagent.report_to and decode(Origin, subagent.report_to).part_of in turns
+        ]
+        if theirs:
+            await self.stop(theirs)
+        return len(theirs)
+
+    async def _halt(self, subagent: Subagent) -> None:
+        async with self._gateway.lanes.interrupted(subagent.lane) as journal:
+            if journal.turn:
+                await journal.append(TurnEnded(Outcome.STOPPED))
+
+    async def _report_back(self, tx: Transaction, batch: list[Subagent], origin: Origin) -> None:
+        room = self._gateway.config.read(ToolSettings).output_characters // len(batch)
+        room, reports = max(room, _SHORTEST_REPORT), []
+        for subagent in batch:
+            text = (await report_of(tx, subagent)).text
+            if len(text) > room:  # Its end says whether it finished.
+                cut = f"\n[Cut. The whole is in conversation {subagent.conversation}.]\n"
+                text = text[: room * 2 // 3] + cut + text[-room // 3 :]
+            reports.append(Context("a subagent's report", text, await _refs_of(tx, [subagent])))
+        # Unattended, so that nothing in it passes for the person's own words.
+        origin = replace(origin, unattended=True)
+        arrival = Arrival(
+            origin, Text(_REPORT_BACK), context=tuple(reports), taint=taint_among(batch)
+        )
+        first = batch[0]
+        lane = await tx.value("SELECT lane FROM conversations WHERE id = ?", first.parent)
+        await self._gateway.inbox.put(tx, f"report:{first.parent}:{first.batch}", lane, arrival)
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+
+async def _refs_of(db: Reader, batch: list[Subagent]) -> tuple[str, ...]:
+    """A report may repeat what its subagent read."""
+    privy = [await was_privy(db, subagent.conversation) for subagent in batch]
+    return (PRIVATE,) if any(privy) else ()
+
+
+def _assignment(turn: Turn, goal: str) -> Arrival:
+    """With its parent's person, platform, grants and taint, it has at most its parent's rights."""
+    origin = replace(
+        turn.origin,
+        name="Keryx",
+        place=None,
+        message_id=None,
+        unattended=True,
+        part_of=turn.belongs_to,
+        grants=tuple(sorted({*turn.origin.grants, *turn.journal.approved_by(turn.origin.person)})),
+        model=turn.core.config.read(ModelSettings).subagent or turn.origin.model,
+    )
+    context = (_BRIEFING, *links_passed_on(turn, goal))
+    return Arrival(origin, Text(goal), context=context, taint=turn.journal.taint)

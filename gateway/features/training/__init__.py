@@ -1,0 +1,1 @@
+"""Consent and feedback for training data."""

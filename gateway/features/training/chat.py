@@ -1,0 +1,47 @@
+"""/training, and the reactions that exports can filter by."""
+
+from config.errors import KeryxError
+from config.plugins import Plugin
+from gateway.features.commands import Invocation, command
+from gateway.features.contract import Feature
+from gateway.outbound.outbox import entry_of_sent
+from memory.database import Transaction
+from memory.entries import Origin
+from memory.scopes import OWNER_SCOPE
+
+_ON = "The owner may export your direct conversations with me, past ones too, to train models."
+_OFF = "Your conversations are left out of exported training data."
+_EMOJI_CHARACTERS = 64
+
+
+@command("training")
+async def training(call: Invocation) -> str | None:
+    """Let your conversations be exported as training data: `on` or `off`"""
+    scope, choice = call.turn.scopes.own, call.argument.strip().lower()
+    if not call.turn.direct:
+        return "A room's conversations are never exported as training data."
+    if scope == OWNER_SCOPE:
+        return "Yours are exported when you run `keryx trajectories export`."
+    if not choice:
+        query = "SELECT 1 FROM training_consents WHERE scope = ?"
+        return _ON if await call.gateway.db.value(query, scope) else _OFF
+    if choice not in ("on", "off"):
+        raise KeryxError("Say /training on or /training off.")
+    async with call.settle(_ON if choice == "on" else f"{_OFF} Earlier exports stay.") as tx:
+        await tx.run("DELETE FROM training_consents WHERE scope = ?", scope)
+        if choice == "on":
+            await tx.run("INSERT INTO training_consents VALUES (?)", scope)
+    return None
+
+
+class Training(Feature):
+    async def reacted(self, tx: Transaction, origin: Origin, emoji: str) -> None:
+        if origin.place and origin.message_id:
+            await tx.run(
+                "REPLACE INTO reactions SELECT id, ?, ? FROM entries WHERE id = ?",
+                *(origin.person, emoji[:_EMOJI_CHARACTERS]),
+                await entry_of_sent(tx, origin.place, origin.message_id),
+            )
+
+
+PLUGIN: Plugin[object, Feature] = Plugin("/training, and reactions", lambda _: Training(training))

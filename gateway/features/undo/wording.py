@@ -1,0 +1,161 @@
+"""What an undo did and what a turn changed, in Markdown for a chat or as plain text."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from agent_core.checkpoints.diffs import Diff, FileDiff
+from agent_core.checkpoints.states import Change, lineage, within
+from connectors.markdown import code_block
+from gateway.features.undo.service import Listed, Undid
+
+_NAMES_SHOWN = 10
+_BACKTICK = r"\x60"
+
+
+def verb_of(change: Change) -> str:
+    if change.before and change.after:
+        return "changed"
+    return "made" if change.after else "deleted"
+
+
+def legible(text: str) -> str:
+    """On one line, with an escape for each control character and each byte that is no text."""
+    text = os.fsencode(text).decode(errors="backslashreplace")
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def outermost(changes: Sequence[Change]) -> list[Change]:
+    """A folder that came or went stands for all that is in it."""
+    whole = {c.path for c in changes if not (c.before and c.after)}
+    return [c for c in changes if whole.isdisjoint(p for p in lineage(c.path) if p != c.path)]
+
+
+def worth_showing(diff: Diff) -> list[FileDiff]:
+    """That a folder came or went is plain from the files in it."""
+    above = {file.change.path.rpartition("/")[0] for file in diff.files}
+    return [f for f in diff.files if f.change.path not in above or verb_of(f.change) == "changed"]
+
+
+@dataclass(frozen=True)
+class Wording:
+    folder: str
+    """Paths inside it are given from there."""
+    chat: bool = True
+    private: bool = True
+    """If not, others read along, and nothing outside `folder` is shown."""
+    characters: int | None = None
+    """About how much of a diff to show."""
+
+    def undid(self, undid: Undid) -> str:
+        restored, count = undid.restored, len(undid.selection.exchanges)
+        lines = []
+        if count:
+            taken = "exchange" if count == 1 else f"{count} exchanges"
+            lines.append(f"I took back the last {taken}.")
+        if undid.stopped:
+            lines.append("I stopped what it had left running.")
+        if undid.still_running:
+            lines.append("A process that it started still runs, and may change more.")
+        done = outermost(restored.done)
+        if back := [change for change in done if change.after]:
+            lines.append(f"Put back: {self._changed(back)}.")
+        if gone := [change for change in done if not change.after]:
+            lines.append(f"Removed: {self._changed(gone)}.")
+        lines += self._not_done(undid)
+        if done:
+            lines.append(f"{self._command('undo', f'c{restored.number}')} reverses this.")
+        if undid.selection.acted:
+            rest = "Whatever else my tools did" if done else "What my tools did"
+            lines.append(f"{rest} stays done.")
+        return "\n".join(lines) or "Those files are already as they were."
+
+    def _not_done(self, undid: Undid) -> Iterator[str]:
+        restored = undid.restored
+        reasons = {path: left.value for path, left in restored.left.items()} | restored.failed
+        for reason in dict.fromkeys(reasons.values()):
+            paths = [path for path in reasons if reasons[path] == reason]
+            yield f"Not put back ({reason}): {self._names(paths)}."
+        if any(checkpoint.pruned for checkpoint in undid.selection.checkpoints):
+            yield "Some of those changes are no longer kept, and were not put back."
+        yield from self.missed(restored.missed.items())
+        if folders := [folder.removesuffix("/.git") for folder in restored.repositories]:
+            yield f"Git's commits, branches and index stay as they are in {self._names(folders)}."
+        if any(left.can_be_forced for left in restored.left.values()):
+            force = "force" if self.chat else "--force"
+            each = (self._command("undo", f"c{n} {force}") for n in restored.numbers[::-1][:3])
+            yield f"To put those back all the same: {', then '.join(each)}."
+
+    def missed(self, missed: Iterable[tuple[str, str]]) -> Iterator[str]:
+        grouped: dict[str, list[str]] = {}
+        for path, reason in missed:
+            grouped.setdefault(reason, []).append(path)
+        for reason, paths in grouped.items():
+            yield f"No full checkpoint of {self._names(paths)}: {reason}."
+
+    def diff(self, diff: Diff) -> str:
+        files = [file for file in worth_showing(diff) if self._may_show(file.change.path)]
+        shown, size = [], 0
+        for file in files:
+            if self.characters and size > self.characters:
+                break
+            shown.append(self._file(file))
+            size += len(shown[-1])
+        if rest := len(files) - len(shown):
+            shown.append(f"And {rest:,} more.")
+        if hidden := sum(not self._may_show(file.change.path) for file in diff.files):
+            shown.append(f"{hidden:,} outside this room's workspace are not shown here.")
+        return "\n\n".join([*shown, *self.missed(diff.missed)]) or "No files were changed."
+
+    def heading(self, file: FileDiff) -> str:
+        change = file.change
+        notes = [file.note, "" if change.certain else "perhaps by someone else"]
+        note = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
+        return f"{verb_of(change).capitalize()} {self._changed([change])}{note}"
+
+    def _file(self, file: FileDiff) -> str:
+        heading, body = self.heading(file), "\n".join(file.lines)
+        if self.characters and len(body) > self.characters:
+            body = f"{body[: self.characters]}\n[Cut here.]"
+        if not body:
+            return heading
+        return f"{heading}\n{code_block(body, 'diff') if self.chat else body}"
+
+    def listing(self, listed: Sequence[Listed], zone: tzinfo | None) -> str:
+        lines = (
+            f"- c{each.checkpoint.number},"
+            f" {datetime.fromtimestamp(each.checkpoint.at, zone):%a %d %b %H:%M}:"
+            f" {self.summary(each)}"
+            for each in listed
+        )
+        return "\n".join(lines) or "No turn has changed files lately."
+
+    def summary(self, listed: Listed) -> str:
+        checkpoint = listed.checkpoint
+        marks = {"an undo": checkpoint.conversation is None, "undone": checkpoint.undone}
+        mark = ", ".join(name for name, holds in marks.items() if holds)
+        names = self._changed(outermost(listed.changes), 3) or "not watched"
+        return f"{names} ({mark})" if mark else names
+
+    def _changed(self, changes: Sequence[Change], most: int = _NAMES_SHOWN) -> str:
+        states = ((change.path, change.after or change.before) for change in changes)
+        return self._names([f"{p}/" if s and s.is_folder else p for p, s in states], most)
+
+    def _names(self, paths: Sequence[str], most: int = _NAMES_SHOWN) -> str:
+        names = [self._code(self.name(path)) for path in paths if self._may_show(path)][:most]
+        if rest := len(paths) - len(names):
+            names.append(f"{rest:,} more" if names else f"{rest:,} outside this room's workspace")
+        return ", ".join(names)
+
+    def name(self, path: str) -> str:
+        return legible(path.removeprefix(f"{self.folder}/") or path)
+
+    def _may_show(self, path: str) -> bool:
+        return self.private or within(path, self.folder)
+
+    def _command(self, name: str, rest: str) -> str:
+        return f"`/{name} {rest}`" if self.chat else f"`keryx {name} {rest}`"
+
+    def _code(self, name: str) -> str:
+        return f"`{name.replace('`', _BACKTICK)}`" if self.chat else name

@@ -1,0 +1,246 @@
+"""Who gets in. Ids are compared as text, and names grant nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from enum import StrEnum
+
+import structlog
+
+from config.home import Home
+from config.plugins import Plugins
+from config.settings import Config
+from connectors.contract import PlatformSettings
+from connectors.envelope import Envelope, Sender
+from gateway.first_use import is_unused
+from gateway.people import (
+    BY_API_KEY,
+    Account,
+    AdmittedBy,
+    accounts_of,
+    add_person,
+    all_accounts,
+    close_chat,
+    find_account,
+    put_account,
+    reopen_chat,
+    separate,
+    to_account,
+    undo_links_from,
+)
+from memory.database import Reader, Transaction
+from memory.scopes import OWNER_ID, Role
+
+log = structlog.get_logger()
+_NO_SETTINGS = PlatformSettings.model_construct()
+_UNVERIFIED = "unverified:"
+_THROUGH_THEIR_PERSON = (AdmittedBy.LINK, BY_API_KEY)
+
+
+class Refusal(StrEnum):
+    UNAUTHENTICATED = "the platform does not vouch for the sender"
+    GROUP = "the group is not in the allowed groups"
+    STRANGER = "the sender is not in the allowed users"
+    REMOVED = "the sender was removed"
+
+
+def platform_settings(config: Config, plugins: Plugins) -> dict[str, PlatformSettings]:
+    return {
+        name: config.read(section)
+        for name, plugin in plugins.of("connector").items()
+        for section in plugin.settings
+        if issubclass(section, PlatformSettings) and plugin.enabled(config)
+    }
+
+
+def with_access(accounts: Sequence[Account], platforms: Mapping[str, PlatformSettings]) -> set[int]:
+    """The ids of those that get in. A link or a key lasts only while its person has another way."""
+    people = {OWNER_ID, *(a.person for a in accounts if _has_own_way(a, platforms))}
+    return {a.id for a in accounts if a.person in people and admitted(a, platforms)}
+
+
+def _has_own_way(account: Account, platforms: Mapping[str, PlatformSettings]) -> bool:
+    if account.admitted_by in _THROUGH_THEIR_PERSON:
+        account = replace(account, admitted_by=AdmittedBy.ALLOWLIST)
+    return admitted(account, platforms)
+
+
+def admitted(account: Account, platforms: Mapping[str, PlatformSettings]) -> bool:
+    """Whether the way that an account got in is still open. `with_access` asks of its person."""
+    settings = platforms.get(account.connector, _NO_SETTINGS)
+    ids = {account.user, account.listed_as or account.user}
+    listed = not ids.isdisjoint(settings.allowed_users)
+    match account.admitted_by:
+        case AdmittedBy.OWNER_SETTING:
+            return settings.owner in ids
+        case AdmittedBy.SOLE_ENTRY:
+            return listed and (settings.owner is None or settings.owner in ids)
+        case AdmittedBy.ALLOWLIST:
+            return listed
+        case AdmittedBy.PUBLIC:
+            return settings.allow_all_users
+        case AdmittedBy.UNVERIFIED:
+            return listed or settings.owner in ids or settings.allow_all_users
+    return account.admitted_by != AdmittedBy.REMOVED
+
+
+async def inferable_owner(
+    db: Reader, home: Home, platforms: Mapping[str, PlatformSettings]
+) -> tuple[str, str] | None:
+    """The platform and id of the only allowed user. In a used home that may be a friend."""
+    listed = {(name, user) for name, s in platforms.items() for user in s.allowed_users}
+    named = any(settings.owner for settings in platforms.values())
+    return listed.pop() if len(listed) == 1 and not named and await is_unused(db, home) else None
+
+
+class Access:
+    def __init__(self, home: Home, platforms: Mapping[str, PlatformSettings]) -> None:
+        self._home = home
+        self.platforms = platforms
+
+    async def admit(self, tx: Transaction, envelope: Envelope) -> Account | Refusal:
+        address, sender = envelope.address, envelope.sender
+        settings = self.platforms.get(address.connector, _NO_SETTINGS)
+        if not (sender.authenticated or settings.admits_unverified):
+            return Refusal.UNAUTHENTICATED
+        if not envelope.direct and address.chat not in settings.allowed_groups:
+            return Refusal.GROUP
+        if not sender.authenticated:
+            return await _admit_unverified(tx, envelope, settings)
+        account = await find_account(tx, envelope)
+        way, role, listed_as = _way_in(envelope, settings)
+        if account and not _promotes(account, role):
+            if account.admitted_by == AdmittedBy.REMOVED:
+                return Refusal.REMOVED
+            if await self._gets_in(tx, account):
+                return account
+        if way is None:
+            return Refusal.STRANGER
+        if account and account.admitted_by == AdmittedBy.LINK and role is not Role.OWNER:
+            account = await separate(tx, account)
+        if not account and await self._was_inferred_owner(tx, envelope):
+            way, role = AdmittedBy.SOLE_ENTRY, Role.OWNER
+        if role is Role.OWNER:
+            person = OWNER_ID
+        elif account and account.person != OWNER_ID:
+            person = account.person
+            await tx.run("UPDATE people SET role = ? WHERE id = ?", role, person)
+        else:
+            person = await add_person(tx, sender.name, role)
+        key = account.key if account else (address.connector, address.instance, sender.id)
+        return await put_account(tx, key, sender.name, person, way, listed_as)
+
+    async def settle(self, tx: Transaction, instances: Mapping[str, str]) -> None:
+        """Bring the stored people in line with the settings, as the daemon starts."""
+        await self._infer_owner(tx, instances)
+        await self.lock_out(tx)
+
+    async def lock_out(self, tx: Transaction) -> None:
+        """End the links, jobs, keys and deliveries of whoever no longer gets in."""
+        for account in await accounts_of(tx, OWNER_ID):
+            # The owner always gets in, so what a former owner linked would stay for good.
+            if account.connector in self.platforms and not admitted(account, self.platforms):
+                await undo_links_from(tx, account.id)
+        accounts = await all_accounts(tx)
+        let_in = with_access(accounts, self.platforms)
+        active = {OWNER_ID, *(account.person for account in accounts if account.id in let_in)}
+        for account in accounts:
+            if account.id in let_in and account.closed_place:
+                await reopen_chat(tx, account)
+            elif account.id not in let_in and account.place and account.connector in self.platforms:
+                await close_chat(tx, account)
+        await tx.run_many(
+            "UPDATE people SET active = NOT active WHERE id = ?",
+            [
+                (row["id"],)
+                for row in await tx.all("SELECT id, active FROM people")
+                if row["active"] != (row["id"] in active)
+            ],
+        )
+
+    async def _gets_in(self, tx: Transaction, account: Account) -> bool:
+        if account.admitted_by in _THROUGH_THEIR_PERSON:
+            return account.id in with_access(await accounts_of(tx, account.person), self.platforms)
+        return admitted(account, self.platforms)
+
+    async def _was_inferred_owner(self, tx: Transaction, envelope: Envelope) -> bool:
+        """As with a named owner, the same id is still theirs when the bot is replaced."""
+        rows = await tx.all(
+            "SELECT * FROM accounts WHERE connector = ? AND admitted_by = ?",
+            *(envelope.address.connector, AdmittedBy.SOLE_ENTRY),
+        )
+        ids = (envelope.sender.id, *envelope.sender.aliases)
+        return any(a.user in ids and admitted(a, self.platforms) for a in map(to_account, rows))
+
+    async def _infer_owner(self, tx: Transaction, instances: Mapping[str, str]) -> None:
+        """It is stored, so the list can grow."""
+        lists = [settings for settings in self.platforms.values() if settings.allowed_users]
+        if not lists or any(settings.owner for settings in self.platforms.values()):
+            return
+        owned = await accounts_of(tx, OWNER_ID)
+        if any(a.connector in self.platforms and _is_a_chat(a, self.platforms) for a in owned):
+            return
+        sole = await inferable_owner(tx, self._home, self.platforms)
+        if sole and sole[0] in instances:
+            name, user = sole
+            key = (name, instances[name], user)
+            await put_account(tx, key, "", OWNER_ID, AdmittedBy.SOLE_ENTRY)
+            log.info("the only allowed user is the owner", connector=name, user=user)
+        else:
+            log.warning(
+                "everyone allowed is a member",
+                fix=f"Set {lists[0].variable('owner')} to your own id, or run `keryx setup owner`.",
+            )
+
+
+def _is_a_chat(account: Account, platforms: Mapping[str, PlatformSettings]) -> bool:
+    """Through which someone writes, as opposed to the house's reports."""
+    return account.admitted_by != AdmittedBy.OPERATOR and admitted(account, platforms)
+
+
+async def _admit_unverified(
+    tx: Transaction, envelope: Envelope, settings: PlatformSettings
+) -> Account | Refusal:
+    """A guest apart from the name's real holder, and from those who claimed it on other visits."""
+    address, claimed = envelope.address, envelope.sender
+    if not (settings.allow_all_users or claimed.id in (settings.owner, *settings.allowed_users)):
+        return Refusal.UNAUTHENTICATED
+    if await tx.value(
+        "SELECT 1 FROM accounts WHERE connector = ? AND instance = ? AND user GLOB ?"
+        " AND listed_as = ? AND admitted_by = ?",
+        *(address.connector, address.instance, f"{_UNVERIFIED}*", claimed.id, AdmittedBy.REMOVED),
+    ):
+        return Refusal.REMOVED
+    user = (
+        f"{_UNVERIFIED}{claimed.id}#{claimed.visit}" if claimed.visit else _UNVERIFIED + claimed.id
+    )
+    sender = Sender(user, claimed.name, authenticated=False)
+    account = await find_account(tx, replace(envelope, sender=sender))
+    if account is None:
+        key = (address.connector, address.instance, sender.id)
+        person = await add_person(tx, f"{sender.name} (unverified)", Role.GUEST)
+        return await put_account(tx, key, sender.name, person, AdmittedBy.UNVERIFIED, claimed.id)
+    if account.admitted_by == AdmittedBy.REMOVED:
+        return Refusal.REMOVED
+    role = await tx.value("SELECT role FROM people WHERE id = ?", account.person)
+    return account if role == Role.GUEST else Refusal.UNAUTHENTICATED
+
+
+def _way_in(
+    envelope: Envelope, settings: PlatformSettings
+) -> tuple[AdmittedBy | None, Role, str | None]:
+    """What the settings alone say of a sender, and the id by which they say it."""
+    sender = envelope.sender
+    ids = (sender.id, *sender.aliases)
+    if sender.operator:
+        return AdmittedBy.OPERATOR, Role.OWNER, None
+    if settings.owner in ids:
+        return AdmittedBy.OWNER_SETTING, Role.OWNER, settings.owner
+    if listed_as := next((user for user in ids if user in settings.allowed_users), None):
+        return AdmittedBy.ALLOWLIST, Role.MEMBER, listed_as
+    return AdmittedBy.PUBLIC if settings.allow_all_users else None, Role.GUEST, None
+
+
+def _promotes(account: Account, role: Role) -> bool:
+    if role is Role.OWNER:
+        return account.person != OWNER_ID
+    return role is Role.MEMBER and account.admitted_by == AdmittedBy.PUBLIC

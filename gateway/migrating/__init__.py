@@ -1,1 +1,0 @@
-"""Moving in from another agent: a reader for each makes a `Household`, which `bringing` stores."""

@@ -1,0 +1,1 @@
+"""A reply's way out: the outbox, and its delivery."""

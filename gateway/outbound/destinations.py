@@ -1,0 +1,168 @@
+"""Names for chats, as people and models write them, and who may send to which."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from agent_core.turn import Turn
+from config.errors import KeryxError
+from connectors.contract import Connector, PlatformSettings
+from connectors.envelope import Address
+from connectors.terminal.seats import MAIN
+from gateway.inbound.routing import direct_key, room_place
+from gateway.people import NO_ACCESS, Person, find_person, home_of, to_account
+from memory.database import Reader
+from memory.scopes import OWNER_ID, OWNER_SCOPE, Role, person_scope, room_scope
+
+FORMS = "`origin`, `home`, a platform, `platform:chat[:thread]`, or a person's name"
+_LOCKED_OUT = "locked-out"
+"""A scope that is nobody's, for the chat of an account that has lost its access."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    place: str
+    scope: str | None
+    """Whose records its readers may see. None for a chat that has never written to Keryx."""
+    lane_key: str | None
+    direct: bool
+
+    @property
+    def name(self) -> str:
+        address = Address.parse(self.place)
+        return ":".join(filter(None, (address.connector, address.chat, address.thread)))
+
+    @property
+    def rule(self) -> str:
+        """The grant that allows sending there."""
+        return f"to:{self.name}"
+
+
+@dataclass(frozen=True)
+class Destinations:
+    db: Reader
+    instances: Mapping[str, str]
+    """Of the configured connectors, by name."""
+    platforms: Mapping[str, PlatformSettings]
+
+    @classmethod
+    def of(
+        cls,
+        db: Reader,
+        connectors: Mapping[str, Connector],
+        platforms: Mapping[str, PlatformSettings],
+    ) -> "Destinations":
+        return cls(
+            db, {name: connector.instance for name, connector in connectors.items()}, platforms
+        )
+
+    async def resolve(self, name: str, person: Person, origin: str | None = None) -> Destination:
+        """The owner may send anywhere; others to this chat, their own, and rooms they speak in."""
+        destination = await self.describe(await self._place(name.strip(), person, origin))
+        if destination.scope == _LOCKED_OUT:
+            raise KeryxError(NO_ACCESS, fix="Choose another chat, or let that account in again.")
+        if (
+            person.role is Role.OWNER
+            or destination.place == origin
+            or destination.scope == person.scope
+        ):
+            return destination
+        if not destination.direct and await self.db.value(
+            "SELECT 1 FROM conversations JOIN entries ON conversation = conversations.id"
+            " WHERE conversations.scope = ? AND person = ? LIMIT 1",
+            *(destination.scope, person.id),
+        ):
+            return destination
+        raise _not_yours()
+
+    async def for_turn(self, name: str, turn: Turn) -> Destination:
+        if (person := await find_person(self.db, turn.origin.person)) is None:
+            raise KeryxError("This turn is nobody's, so it has no chats.")
+        return await self.resolve(name, person, turn.origin.place)
+
+    async def describe(self, place: str) -> Destination:
+        address = Address.parse(place)
+        chat = room_place(address)
+        room = await self.db.one("SELECT id, personal FROM rooms WHERE place = ?", chat)
+        if address == MAIN or (room and room["personal"]):
+            return Destination(place, OWNER_SCOPE, direct_key(OWNER_ID, address), direct=True)
+        if room:
+            return Destination(place, room_scope(room["id"]), f"room:{place}", direct=False)
+        row = await self.db.one("SELECT * FROM accounts WHERE place = ?", chat)
+        if row is None:
+            if await self.db.value("SELECT 1 FROM accounts WHERE closed_place = ?", chat):
+                return Destination(place, _LOCKED_OUT, None, direct=True)
+            return Destination(place, None, None, direct=False)
+        account = to_account(row)
+        key = direct_key(account.person, address, account)
+        return Destination(place, person_scope(account.person), key, direct=True)
+
+    async def _place(self, name: str, person: Person, origin: str | None) -> str:
+        platform, _, chat = name.partition(":")
+        platform = platform.lower()
+        if name.lower() in ("origin", "here") and origin:
+            return origin
+        if name.lower() in ("origin", "here", "home", "me", ""):
+            if place := await home_of(self.db, person.id):
+                return place
+            raise KeryxError(
+                "There is no home chat yet.", fix="Send /sethome in the chat that should be it."
+            )
+        if platform not in self.instances:
+            return await self._named_person(name, person)
+        if chat:
+            return await self._chat(platform, chat)
+        return await self._own_chat(platform, person)
+
+    async def _own_chat(self, platform: str, person: Person) -> str:
+        if person.home and Address.parse(person.home).connector == platform:
+            return person.home
+        if platform == MAIN.connector:  # It belongs to no stored account.
+            return str(MAIN)
+        settings = self.platforms.get(platform)
+        if settings and settings.home_channel and person.role is Role.OWNER:
+            return await self._chat(platform, settings.home_channel)
+        place: str | None = await self.db.value(
+            "SELECT place FROM accounts WHERE person = ? AND connector = ? AND instance = ?"
+            " AND place IS NOT NULL",
+            *(person.id, platform, self.instances[platform]),
+        )
+        if place is None:
+            raise KeryxError(
+                f"I know no chat of yours on {platform}.",
+                fix=f"Write to me there once, or name one as {platform}:<chat id>.",
+            )
+        return place
+
+    async def _chat(self, platform: str, chat: str) -> str:
+        instance = self.instances[platform]
+        known: str | None = await self.db.value(
+            "SELECT coalesce(place, closed_place) FROM accounts"
+            " WHERE connector = ? AND instance = ? AND user = ?",
+            platform,
+            instance,
+            chat,
+        )
+        # A Matrix room's id holds a colon too, so only a numeric tail is taken for a thread.
+        head, _, thread = chat.rpartition(":")
+        if not (head and thread.replace(".", "").isdecimal()):
+            head, thread = chat, ""
+        return known or str(Address(platform, instance, head, thread))
+
+    async def _named_person(self, name: str, person: Person) -> str:
+        if person.role is not Role.OWNER:  # Even who has access is not theirs to learn.
+            raise _not_yours()
+        rows = await self.db.all(
+            "SELECT id FROM people WHERE name = ? COLLATE NOCASE AND role != 'guest'", name
+        )
+        if len(rows) == 1 and (place := await home_of(self.db, rows[0]["id"])):
+            return place
+        raise KeryxError(
+            f"“{name}” names no single chat.",
+            fix=f"Use {FORMS}. The platforms are: {', '.join(self.instances) or 'none'}.",
+        )
+
+
+def _not_yours() -> KeryxError:
+    return KeryxError(
+        "You can send only to your own chats, and to groups where you have spoken to me."
+    )

@@ -1,0 +1,97 @@
+"""Whatever Keryx says is stored here first, in the transaction of the work that caused it."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from config.clock import Clock
+from config.codec import encode
+from connectors.contract import Button, File, Kind
+from connectors.envelope import Address
+from gateway.people import home_of
+from memory.database import Reader, Transaction
+from memory.entries import Origin
+from memory.scopes import OWNER_ID
+
+
+@dataclass(frozen=True)
+class Reply:
+    markdown: str
+    kind: Kind = Kind.ANSWER
+    buttons: tuple[Button, ...] = ()
+    files: tuple[File, ...] = ()
+    reply_to: str | None = None
+
+
+class Outbox:
+    def __init__(self, clock: Clock, wake: Callable[[str], None] = lambda _: None) -> None:
+        """A process with no delivery of its own wakes none, and calls `tell_daemon` after."""
+        self._clock = clock
+        self._wake = wake
+
+    async def post(
+        self,
+        tx: Transaction,
+        place: str,
+        reply: Reply,
+        *,
+        key: str | None = None,
+        entry: int | None = None,
+        taint: str | None = None,
+    ) -> None:
+        """Queue a reply. One with a `key` that has been posted before is ignored.
+
+        `taint` is for outside text that no `entry` accounts for.
+        """
+        await tx.run(
+            "INSERT INTO outbox (key, connector, place, at, entry, taint, body)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            *(key or secrets.token_hex(12), Address.parse(place).connector, place),
+            *(self._clock.now(), entry, taint, encode(reply)),
+        )
+        tx.after_commit(lambda: self._wake(place))
+
+    async def answer(
+        self,
+        tx: Transaction,
+        origin: Origin,
+        reply: Reply | str,
+        *,
+        key: str | None = None,
+        entry: int | None = None,
+    ) -> None:
+        """Reply where a message came from, if it came from anywhere."""
+        if origin.place:
+            reply = Reply(reply) if isinstance(reply, str) else reply
+            await self.post(
+                tx, origin.place, replace(reply, reply_to=origin.message_id), key=key, entry=entry
+            )
+
+    async def tell_owner(self, tx: Transaction, reply: Reply, *, key: str | None = None) -> None:
+        """In their home chat, if they have one."""
+        if place := await home_of(tx, OWNER_ID):
+            await self.post(tx, place, reply, key=key)
+
+
+async def taint_of_sent(db: Reader, place: str, message_id: str) -> str | None:
+    """Why one of our own messages may hold hostile text."""
+    why = "max(coalesce(taint, CASE WHEN NOT trusted THEN 'an earlier answer' END))"
+    taint: str | None = await _of_sent(db, why, place, message_id)
+    return taint
+
+
+async def entry_of_sent(db: Reader, place: str, message_id: str) -> int | None:
+    entry: int | None = await _of_sent(db, "max(entry)", place, message_id)
+    return entry
+
+
+async def _of_sent(db: Reader, column: str, place: str, message_id: str) -> Any:
+    """The message may be in this chat, or in a thread of it."""
+    chat = str(replace(Address.parse(place), thread=""))
+    return await db.value(
+        f"SELECT {column} FROM outbox_parts JOIN outbox ON outbox.id = outbox_parts.outbox"
+        " LEFT JOIN entries ON entries.id = entry"
+        " WHERE message_id = ? AND instr(place || '/', ?) = 1",
+        *(message_id, f"{chat}/"),
+    )

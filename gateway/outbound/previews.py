@@ -1,0 +1,207 @@
+"""Shows a turn while it runs. A preview is disposable: losing one loses nothing."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+import structlog
+
+from agent_core.events import Called, Calling, Emit, Event, Progress, TextDelta, Thinking, unwatched
+from config.errors import KeryxError
+from connectors.contract import (
+    Activity,
+    Attended,
+    Connector,
+    Drafts,
+    Edits,
+    Kind,
+    Part,
+    RetryLater,
+    Typing,
+    Undeliverable,
+)
+from connectors.envelope import Address
+from connectors.markdown import parse_markdown, to_markdown
+from connectors.markup import RichText
+from gateway.outbound.splitting import marked_as_repeat, split
+from memory.entries import Status
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+log = structlog.get_logger()
+_FIRST_SIGN_SECONDS = 0.4  # A quick answer needs no preview.
+_REFRESH_SECONDS = 1.0
+_TICKS_BETWEEN_TYPING = 4
+_PREVIEW_CHARACTERS = 8000
+_UNCONFIRMED = ""
+"""The id of a preview that may be showing, out of reach. The answer is then marked as a repeat."""
+
+
+class Previews:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._live: dict[str, _Preview] = {}
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @contextlib.contextmanager
+    def watch(self, place: str | None) -> Iterator[Emit]:
+        address = Address.parse(place) if place else None
+        connector = self._gateway.connectors.get(address.connector) if address else None
+        if place is None or address is None or connector is None:
+            yield unwatched
+        elif isinstance(connector, Attended):
+            yield lambda event: connector.show(address, *_activity(event))
+        else:
+            preview = self._live[place] = _Preview(
+                self._gateway, connector, address, self._lock(place)
+            )
+            self._tasks.add(task := asyncio.create_task(preview.run()))
+            task.add_done_callback(self._tasks.discard)
+            try:
+                yield preview.emit
+            finally:  # Not cancelled: a preview that is being sent must still be recorded.
+                preview.ended.set()
+                self._live.pop(place, None)
+
+    def running_on(self, connector: str) -> int:
+        return sum(place.startswith(f"{connector}/") for place in self._live)
+
+    def finish(self, place: str) -> None:
+        """The text streamed so far is about to be sent for good."""
+        if preview := self._live.get(place):
+            preview.emit(Thinking())
+
+    async def replace(self, address: Address, part: Part) -> str | None:
+        """Turn the chat's preview message into `part`, or else clear it away."""
+        connector = self._gateway.connectors.get(address.connector)
+        place, db = str(address), self._gateway.db
+        if connector is None or not isinstance(connector, Edits):
+            return None
+        async with self._lock(place):
+            message_id: str | None = await db.value(
+                "SELECT message_id FROM previews WHERE place = ?", place
+            )
+            if message_id is None:
+                return None
+            if preview := self._live.get(place):
+                preview.message_id = None
+            sent = None
+            if message_id == _UNCONFIRMED:
+                sent = await connector.send(address, marked_as_repeat(part))
+            else:
+                with contextlib.suppress(Undeliverable):
+                    if not part.files:
+                        await connector.edit(address, message_id, part)
+                        return message_id
+                with contextlib.suppress(Undeliverable):  # Then it is gone already.
+                    await connector.delete(address, message_id)
+            await db.run("DELETE FROM previews WHERE place = ?", place)
+            return sent
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _lock(self, place: str) -> asyncio.Lock:
+        return self._locks.setdefault(place, asyncio.Lock())
+
+
+class _Preview:
+    def __init__(
+        self, gateway: Gateway, connector: Connector, address: Address, lock: asyncio.Lock
+    ) -> None:
+        self._gateway = gateway
+        self._connector = connector
+        self._address = address
+        self._capabilities = connector.capabilities(address)
+        self._lock = lock
+        self._draft_id = secrets.randbelow(2**30) + 1
+        self._text = self._shown = ""
+        self.message_id: str | None = None
+        self.ended = asyncio.Event()
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, Thinking):
+            self._text = ""
+        elif isinstance(event, TextDelta) and len(self._text) < _PREVIEW_CHARACTERS:
+            self._text += event.text
+
+    async def run(self) -> None:
+        await self._gateway.clock.wait(self.ended, _FIRST_SIGN_SECONDS)
+        tick = 0
+        try:
+            while not self.ended.is_set():
+                if tick and self._text.strip() and self._text != self._shown:
+                    await self._show()
+                elif (
+                    isinstance(self._connector, Typing)
+                    and not tick % _TICKS_BETWEEN_TYPING
+                    and self._spare()
+                ):
+                    await self._connector.typing(self._address)
+                tick += 1
+                await self._gateway.clock.wait(self.ended, _REFRESH_SECONDS)
+        except KeryxError as error:
+            log.debug("preview given up", place=str(self._address), reason=str(error))
+        except Exception:
+            log.exception("preview failed", connector=self._address.connector)
+
+    async def _show(self) -> None:
+        async with self._lock:
+            self._shown = self._text
+            text = next(split(parse_markdown(f"{self._text.rstrip()} …"), self._capabilities))
+            if not self._text or self.ended.is_set():
+                return
+            if self._capabilities.drafts and isinstance(self._connector, Drafts):
+                if self._spare():
+                    await self._connector.draft(self._address, self._draft_id, text)
+            elif (
+                isinstance(self._connector, Edits) and self._capabilities.notices and self._spare()
+            ):
+                await self._show_as_message(self._connector, text)
+
+    async def _show_as_message(self, editor: Edits, text: RichText) -> None:
+        part = Part(secrets.token_hex(12), text, to_markdown(text), Kind.NOTICE, last=False)
+        db, place = self._gateway.db, str(self._address)
+        if self.message_id:
+            await editor.edit(self._address, self.message_id, part)
+        elif not await db.value(  # An earlier reply or preview comes first.
+            "SELECT 1 FROM previews WHERE place = ?1"
+            " UNION SELECT 1 FROM outbox WHERE place = ?1 AND state = 'waiting'",
+            place,
+        ):
+            await db.run("REPLACE INTO previews VALUES (?, ?)", place, _UNCONFIRMED)
+            try:
+                self.message_id = await self._connector.send(self._address, part)
+            except (RetryLater, Undeliverable):
+                await db.run("DELETE FROM previews WHERE place = ?", place)
+                raise
+            await db.run("REPLACE INTO previews VALUES (?, ?)", place, self.message_id)
+
+    def _spare(self) -> bool:
+        rate = self._capabilities.overall_rate
+        if rate and self._gateway.previews.running_on(self._address.connector) > rate.count / 2:
+            return False  # Their answers will need all of it.
+        return self._gateway.pacer.spare(self._address, self._capabilities)
+
+
+def _activity(event: Event) -> tuple[Activity, str]:
+    match event:
+        case Thinking():
+            return Activity.THINKING, ""
+        case TextDelta(text):
+            return Activity.TEXT, text
+        case Progress(text):
+            return Activity.PROGRESS, text
+        case Calling(call):
+            return Activity.CALL, f"{call.name} {call.arguments}"
+        case Called(result):
+            return Activity.RESULT if result.status is Status.OK else Activity.ERROR, result.text

@@ -1,0 +1,187 @@
+"""Keeps each connector running, alone: one that fails or hangs takes no other with it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import structlog
+
+from config.cancellation import stray_cancellation_fails
+from config.clock import backoff
+from config.errors import KeryxError, SetupError
+from connectors.contract import CommandMenu, Connector, Inbox, RetryLater
+from connectors.envelope import Address, Envelope
+from memory.cursors import read_cursor, save_cursor
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+log = structlog.get_logger()
+_STABLE_SECONDS = 60  # A connection that drops sooner does not reset the backoff.
+
+
+@dataclass
+class Health:
+    name: str
+    state: str = "connecting"
+    """connecting, connected, reconnecting or failed."""
+    last_error: str = ""
+    waiting: int = 0
+    undeliverable: int = 0
+
+    def __str__(self) -> str:
+        queue = f", {self.waiting} replies waiting" * bool(self.waiting)
+        queue += f", {self.undeliverable} undeliverable" * bool(self.undeliverable)
+        error = f". Last error: {self.last_error}" if self.last_error else ""
+        return f"{self.name}: {self.state}{queue}{error}"
+
+
+class Connectors:
+    def __init__(self, gateway: Gateway, connectors: Mapping[str, Connector]) -> None:
+        self._gateway = gateway
+        self.all = dict(connectors)
+        self.health = {name: Health(name) for name in connectors}
+        for (kind, name), error in gateway.core.plugins.broken.items():
+            if kind == "connector":
+                self.health[name] = Health(name, "failed", error)
+        self.failed = asyncio.Event()
+        """Set each time that one gives up for good."""
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def get(self, name: str) -> Connector | None:
+        return self.all.get(name)
+
+    def inbox_of(self, name: str) -> Inbox:
+        """For what reaches a connector outside its `run`."""
+        return _Port(self._gateway, name)
+
+    def start(self) -> None:
+        self._tasks = [asyncio.create_task(self._supervise(name), name=name) for name in self.all]
+
+    async def stop_receiving(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def close(self) -> None:
+        for name, connector in self.all.items():
+            try:
+                await connector.aclose()
+            except Exception:
+                log.exception("connector did not close", connector=name)
+
+    def note_error(self, name: str, error: Exception) -> None:
+        self.health[name].last_error = self._gateway.config.secrets.mask(
+            str(error) or type(error).__name__
+        )
+
+    async def report(self) -> list[Health]:
+        report = {name: replace(health) for name, health in self.health.items()}
+        for row in await self._gateway.db.all(
+            "SELECT connector, count(*), 0, NULL FROM outbox WHERE state = 'waiting'"
+            " GROUP BY 1 UNION ALL"
+            " SELECT connector, 0, count(*), max(error) FROM outbox WHERE state = 'failed'"
+            " GROUP BY 1"
+        ):
+            name, waiting, undeliverable, error = row
+            health = report.setdefault(name, Health(name, "not running"))
+            health.waiting += waiting
+            health.undeliverable += undeliverable
+            health.last_error = health.last_error or error or ""
+        return list(report.values())
+
+    async def _supervise(self, name: str) -> None:
+        clock, health, waits = self._gateway.clock, self.health[name], backoff()
+        while True:
+            started, previous = clock.steady(), (health.state, health.last_error)
+            try:
+                with stray_cancellation_fails():
+                    await _Port(self._gateway, name).run()
+                raise RetryLater("The connection closed.")
+            except SetupError as error:
+                health.state = "failed"
+                self.note_error(name, error)
+                self.failed.set()
+                return
+            except Exception as error:
+                health.state = "reconnecting"
+                self.note_error(name, error)
+                if previous != (health.state, health.last_error):
+                    unexpected = not isinstance(error, KeryxError | OSError)
+                    log.warning(
+                        "reconnecting",
+                        connector=name,
+                        reason=health.last_error,
+                        exc_info=unexpected,
+                    )
+                if clock.steady() - started > _STABLE_SECONDS:
+                    waits = backoff()
+                await clock.sleep(max(next(waits), getattr(error, "after", None) or 0))
+
+
+class _Port:
+    """A connector's view of the gateway, for one run."""
+
+    def __init__(self, gateway: Gateway, name: str) -> None:
+        self._gateway = gateway
+        self._name = name
+        self._connector = gateway.connectors.all[name]
+        self._watchdog = asyncio.timeout(self._connector.silence_limit)
+        self._running = False
+        self._menu: asyncio.Task[None] | None = None
+
+    async def run(self) -> None:
+        try:
+            async with self._watchdog:
+                self._running = True
+                await self._connector.run(self)
+        except TimeoutError as error:
+            raise RetryLater("The connection went silent.") from error
+        finally:
+            self._running = False
+            if self._menu:
+                self._menu.cancel()
+
+    async def accept(self, *envelopes: Envelope) -> None:
+        self.alive()
+        await self._gateway.admission.accept(*envelopes)
+
+    def alive(self) -> None:
+        if not self._running or self._watchdog.expired():
+            return
+        if limit := self._connector.silence_limit:
+            self._watchdog.reschedule(asyncio.get_running_loop().time() + limit)
+        health = self._gateway.connectors.health[self._name]
+        if health.state != "connected":
+            health.state = "connected"
+            log.info("connected", connector=self._name)
+        if self._menu is None and isinstance(self._connector, CommandMenu):
+            self._menu = asyncio.create_task(self._offer_commands(self._connector))
+
+    def reachable(self, address: Address) -> None:
+        self._gateway.delivery.wake(str(address))
+
+    async def undelivered(self, address: Address, message_id: str, reason: str) -> None:
+        await self._gateway.delivery.undelivered(str(address), message_id, reason)
+
+    async def cursor(self, name: str) -> str | None:
+        return await read_cursor(self._gateway.db, self._qualified(name))
+
+    async def save_cursor(self, name: str, value: str) -> None:
+        async with self._gateway.db.write() as tx:
+            await save_cursor(tx, self._qualified(name), value)
+
+    def _qualified(self, name: str) -> str:
+        return f"{self._name}/{self._connector.instance}/{name}"
+
+    async def _offer_commands(self, menu: CommandMenu) -> None:
+        commands = sorted((c.name, c.summary) for c in self._gateway.commands.table.values())
+        try:
+            if await self.cursor("menu") != repr(commands):
+                await menu.offer_commands(commands)
+                await self.save_cursor("menu", repr(commands))
+        except KeryxError as error:
+            log.warning("command menu not published", connector=self._name, reason=str(error))

@@ -1,0 +1,1 @@
+"""Lanes, which turn stored messages into turns, with their approvals and replies."""

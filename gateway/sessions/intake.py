@@ -1,0 +1,130 @@
+"""Makes a journal entry of an arrival, keeping its author's words apart from all other text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import structlog
+
+from agent_core.loop.run import with_context
+from agent_core.turn import Turn
+from config.clock import backoff
+from config.errors import KeryxError
+from connectors.contract import Downloads, RetryLater, Uncertain
+from connectors.envelope import Attachment, Edit, Quote, Text
+from gateway.features.contract import Reading
+from gateway.inbound.inbox import Arrival
+from gateway.outbound.outbox import taint_of_sent
+from memory.database import StorageError
+from memory.entries import Aside, Context, Message
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+log = structlog.get_logger()
+MESSAGE_CHARACTERS = 200_000
+ATTACHMENT_BYTES = 50 * 1024 * 1024
+ATTACHMENTS = 20
+_DOWNLOAD_PATIENCE = 120
+_EDITED = Context("edit", "The person edited an earlier message. This is its new text.")
+_TAINTS = {"forward": "a forwarded message", "other": "a quoted message"}
+
+
+@dataclass(frozen=True)
+class Taken:
+    entry: Message | Aside | None
+    """None if nothing in it could be read."""
+    problems: tuple[str, ...] = ()
+
+
+async def take_in(gateway: Gateway, turn: Turn, arrival: Arrival) -> Taken:
+    body = arrival.body
+    words = body.text if isinstance(body, Edit) else arrival.words
+    text = body if isinstance(body, Text) else Text(words)
+    readings = [Reading(words, taint=arrival.taint)]
+    readings += [await _quoted(turn, quote) for quote in text.quotes]
+    problems = []
+    if len(text.attachments) > ATTACHMENTS:
+        problems.append(f"I read only the first {ATTACHMENTS} attachments.")
+    for attachment in text.attachments[:ATTACHMENTS] if arrival.aside is None else ():
+        try:
+            reading = await _read(gateway, turn, attachment)
+        except StorageError:
+            raise
+        except KeryxError as error:
+            problems.append(f"I could not read the {_named(attachment)}. {error}")
+        else:
+            readings.append(_attributed(reading, text))
+            problems += reading.problems
+    words = _joined([reading.words for reading in readings], problems)
+    quoted = _joined([reading.quoted for reading in readings], problems)
+    files = tuple(file for reading in readings for file in reading.files)
+    taint = next(filter(None, (reading.taint for reading in readings)), None)
+    if not (words or quoted or files):
+        return Taken(None, tuple(problems))
+    if arrival.aside is not None:
+        return Taken(Aside(arrival.aside, f"{quoted}\n{words}".strip(), arrival.origin, taint))
+    context = [*arrival.context, *[_EDITED] * isinstance(body, Edit)]
+    context += dict.fromkeys(item for reading in readings for item in reading.context)
+    context += [Context("told to the person", problem) for problem in problems]
+    message = Message(words, arrival.origin, quoted, tuple(context), files, taint)
+    return Taken(await with_context(turn, message), tuple(problems))
+
+
+async def _quoted(turn: Turn, quote: Quote) -> Reading:
+    how = "Forwarded from" if quote.source == "forward" else "In reply to"
+    author = "you" if quote.source == "bot" else quote.author or "someone"
+    taint = _TAINTS.get(quote.source)
+    if quote.source == "bot" and quote.message_id and turn.origin.place:
+        taint = await taint_of_sent(turn.core.db, turn.origin.place, quote.message_id)
+    return Reading(quoted=f"{how} {author}:\n{quote.text}", taint=taint)
+
+
+def _named(attachment: Attachment) -> str:
+    if attachment.kind == "voice":
+        return "voice note"
+    return f"{attachment.kind} “{attachment.name}”" if attachment.name else attachment.kind
+
+
+def _attributed(reading: Reading, text: Text) -> Reading:
+    """A voice note that was forwarded, or that came with a quoted message, is not the sender's."""
+    if not reading.words or not any(quote.source in _TAINTS for quote in text.quotes):
+        return reading
+    quoted = f"Said in the attachment:\n{reading.words}\n{reading.quoted}".strip()
+    return replace(reading, words="", quoted=quoted)
+
+
+def _joined(texts: list[str], problems: list[str]) -> str:
+    text = "\n\n".join(filter(None, texts))
+    if len(text) > MESSAGE_CHARACTERS:
+        problems.append(
+            f"I read only the first {MESSAGE_CHARACTERS:,} characters. Send the rest as a file."
+        )
+    return text[:MESSAGE_CHARACTERS]
+
+
+async def _read(gateway: Gateway, turn: Turn, attachment: Attachment) -> Reading:
+    reader = next((feature for feature in gateway.features if feature.reads(attachment)), None)
+    connector = gateway.connectors.get(turn.origin.platform)
+    if reader is None or not isinstance(connector, Downloads):
+        raise KeryxError("I cannot open that kind of attachment.", fix="Please send it as text.")
+    data = await _download(gateway, connector, attachment)
+    try:
+        return await reader.read(turn, attachment, data)
+    except KeryxError:
+        raise
+    except Exception as error:
+        log.exception("attachment not read", kind=attachment.kind)
+        raise KeryxError(f"Reading it failed with {type(error).__name__}.") from error
+
+
+async def _download(gateway: Gateway, connector: Downloads, attachment: Attachment) -> bytes:
+    deadline, waits = gateway.clock.steady() + _DOWNLOAD_PATIENCE, backoff()
+    while True:
+        try:
+            return await connector.download(attachment, ATTACHMENT_BYTES)
+        except (RetryLater, Uncertain):
+            if gateway.clock.steady() > deadline:
+                raise
+            await gateway.clock.sleep(next(waits))

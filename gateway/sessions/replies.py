@@ -1,0 +1,77 @@
+"""The journal's entries that people should see, posted in the same commit."""
+
+import hashlib
+
+from agent_core.loop.steps import OUTCOME_UNKNOWN
+from agent_core.models.budgets import PAUSED
+from config.plugins import Plugin
+from connectors.contract import Kind
+from gateway.features.contract import GatewayFeature
+from gateway.outbound.outbox import Reply
+from gateway.sessions.approvals import grants_lacked
+from memory.database import Transaction
+from memory.entries import Answer, Entry, Outcome, Status, ToolResult, TurnEnded
+from memory.journal import Appended
+from memory.scopes import OWNER_SCOPE
+
+_RETRY = "Your message is kept: /retry takes it up again."
+
+
+class Replies(GatewayFeature):
+    async def recorded(self, tx: Transaction, appended: Appended) -> None:
+        entry, origin = appended.record.entry, appended.origin
+        if origin.place is None:
+            return
+        if (
+            isinstance(entry, TurnEnded)
+            and _is_a_fault(entry)
+            and appended.journal.scope != OWNER_SCOPE
+        ):
+            # The cause may name the operator's servers and settings, which only they can mend.
+            await self._tell_owner(tx, entry.detail)
+            entry = TurnEnded(
+                Outcome.FAILED, "I could not finish that. The cause is with my owner."
+            )
+        if reply := _reply_for(entry):
+            self._gateway.previews.finish(origin.place)
+            await self._gateway.outbox.answer(tx, origin, reply, entry=appended.record.id)
+
+    async def _tell_owner(self, tx: Transaction, cause: str) -> None:
+        hour = int(self._gateway.clock.now() // 3600)
+        key = f"failure:{hour}:{hashlib.sha256(cause.encode()).hexdigest()[:16]}"
+        reply = Reply(f"A turn in another chat failed. {cause}", Kind.NOTICE)
+        await self._gateway.outbox.tell_owner(tx, reply, key=key)
+
+
+def _is_a_fault(ending: TurnEnded) -> bool:
+    """The owner hears of a spent budget apart, and once."""
+    return ending.outcome is Outcome.FAILED and not ending.detail.startswith(PAUSED)
+
+
+def as_told(answer: Answer) -> str:
+    return answer.text + "\n\n*(Cut off at the model's length limit.)*" * answer.cut_off
+
+
+def _reply_for(entry: Entry) -> Reply | None:
+    match entry:
+        case Answer(text, calls) if calls:
+            return Reply(text, Kind.NOTICE) if text else None
+        case Answer():
+            return Reply(as_told(entry))
+        case ToolResult(name=name, text=text) if text == OUTCOME_UNKNOWN:
+            return Reply(
+                f"I was interrupted while `{name}` ran, so its outcome is unknown. "
+                "I did not run it again.",
+                Kind.NOTICE,
+            )
+        case ToolResult(name=name, text=text, status=Status.REFUSED, refs=refs) if refs:
+            rules = ", ".join(f"`{rule}`" for rule in grants_lacked([entry]))
+            return Reply(f"`{name}`: {text} To allow it, grant {rules}.", Kind.NOTICE)
+        case TurnEnded(Outcome.FAILED, detail):
+            return Reply(f"{detail} {_RETRY}", Kind.FAILURE)
+        case TurnEnded(Outcome.STOPPED, detail) if detail:
+            return Reply(detail, Kind.FAILURE)
+    return None
+
+
+PLUGIN = Plugin("Sends answers and failures to where the message came from", Replies)

@@ -1,0 +1,71 @@
+"""Where a terminal's gateway runs: in the daemon if there is one, or else in this process."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from config.errors import KeryxError
+from config.home import Home
+from config.plugins import lazy
+from config.settings import Config
+from connectors.terminal.seats import NAME
+from connectors.terminal.wire import LINE_BYTES, Wire
+from gateway.control import ask_daemon
+
+if TYPE_CHECKING:
+    from gateway.app import Gateway
+
+# With a daemon up, the terminal starts without importing the core.
+_own_gateway = lazy("gateway.terminal.own_gateway:running")
+
+
+@dataclass(frozen=True)
+class Host:
+    home: Home
+    wire: Wire
+    gateway: Gateway | None
+    """None where the daemon runs it."""
+
+    async def ask(self, operation: str, **arguments: object) -> Any:
+        if self.gateway is None:
+            return await ask_daemon(self.home, operation, **arguments)
+        for feature in self.gateway.features:
+            if found := feature.operations().get(operation):
+                return await found(arguments)
+        raise KeryxError("The terminal's part of the gateway is missing.", fix="Reinstall Keryx.")
+
+    async def superseded(self) -> bool:
+        """Whether a daemon has started, and can take over without cutting anything off."""
+        gateway = self.gateway
+        return bool(
+            gateway
+            and await daemon_listens(self.home)
+            and not (gateway.lanes.busy or gateway.delivery.busy)
+        )
+
+
+async def daemon_listens(home: Home) -> bool:
+    if wire := await _dial(home):
+        wire.close()
+    return wire is not None
+
+
+@contextlib.asynccontextmanager
+async def connected(config: Config) -> AsyncIterator[Host]:
+    if wire := await _dial(config.home):
+        with contextlib.closing(wire):
+            yield Host(config.home, wire, None)
+        return
+    async with _own_gateway(config) as (gateway, wire):
+        yield Host(config.home, wire, gateway)
+
+
+async def _dial(home: Home) -> Wire | None:
+    try:
+        return Wire(*await asyncio.open_unix_connection(home.socket(NAME), limit=LINE_BYTES))
+    except (FileNotFoundError, ConnectionError):
+        return None

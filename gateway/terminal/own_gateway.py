@@ -1,0 +1,24 @@
+"""A gateway for one terminal. It connects no platform, and ends when the terminal does."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator
+
+from config.settings import Config
+from connectors.terminal.connector import Terminal
+from connectors.terminal.seats import NAME
+from connectors.terminal.wire import LINE_BYTES, Wire
+from gateway.app import Gateway
+
+
+@contextlib.asynccontextmanager
+async def running(config: Config) -> AsyncIterator[tuple[Gateway, Wire]]:
+    # Leaving does not wait for a turn: the next start resumes it.
+    config = Config(config.home, config.environ, {**config.flags, "drain_seconds": 0})
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        async with Gateway.running(config, only={NAME: Terminal(config, theirs)}) as gateway:
+            wire = Wire(*await asyncio.open_unix_connection(sock=ours, limit=LINE_BYTES))
+            with contextlib.closing(wire):
+                yield gateway, wire
