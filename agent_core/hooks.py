@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from agent_core.core import Core
 from agent_core.models.contract import ContextOverflow
 from agent_core.tool import Arguments, Output, Toolset
 from agent_core.turn import Turn
@@ -70,3 +71,17 @@ class Offering(Hook):
 
     async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
         return self._toolsets
+
+
+def hooks_of(core: Core) -> list[Hook]:
+    """In the order in which they are called."""
+    return core.shared(_no_hooks)
+
+
+def add_hook(core: Core, hook: Hook) -> None:
+    hooks_of(core).append(hook)
+    core.journals.observers.append(hook.recorded)
+
+
+def _no_hooks(core: Core) -> list[Hook]:
+    return []

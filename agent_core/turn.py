@@ -1,13 +1,11 @@
 """One turn's surroundings, as tools and hooks see them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
+from agent_core.core import Core
 from agent_core.events import Emit, unwatched
 from agent_core.models.contract import Model
 from config.errors import SetupError
@@ -15,9 +13,6 @@ from config.general import General
 from memory.entries import Origin
 from memory.journal import Journal
 from memory.scopes import Role, Scopes
-
-if TYPE_CHECKING:
-    from agent_core.core import Core
 
 
 @dataclass(frozen=True)

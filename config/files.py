@@ -74,3 +74,10 @@ def well_formed(text: str) -> str:
         if text.isascii()
         else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     )
+
+
+def printable(text: str) -> str:
+    """Text that cannot drive the terminal."""
+    return "".join(
+        c if c in "\n\t" or (c >= " " and not "\x7f" <= c <= "\x9f") else "\ufffd" for c in text
+    )

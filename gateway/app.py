@@ -1,23 +1,30 @@
-"""The one place that wires the parts together. Features arrive by entry point, not here."""
+"""The one place that builds the gateway's parts and hands them to each other.
 
-from __future__ import annotations
+A message goes through them in this order: connectors, admission, inbox, lanes, outbox, delivery.
+"""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
 from agent_core.core import Core
-from agent_core.hooks import Hook
+from agent_core.hooks import Hook, add_hook, hooks_of
+from agent_core.loop.opening import open_core
 from config.cancellation import stray_cancellation_fails
 from config.clock import Clock, backoff
 from config.general import General
 from config.settings import Config
 from connectors.contract import Connector
-from gateway.features.commands import Commands
-from gateway.features.contract import Feature
-from gateway.inbound.access import Access, platform_settings
+from gateway.features.approvals.chat import approve, deny
+from gateway.features.commands import run_command
+from gateway.features.host import Host
+from gateway.features.loading import Features
+from gateway.http.feature import Http
+from gateway.inbound.access import access_of
 from gateway.inbound.admission import Admission
 from gateway.inbound.inbox import Inbox
 from gateway.outbound.delivery import Delivery
@@ -26,107 +33,115 @@ from gateway.outbound.outbox import Outbox
 from gateway.outbound.pacing import Pacer
 from gateway.outbound.previews import Previews
 from gateway.platforms.supervisor import Connectors
+from gateway.sessions.approvals import Questions
+from gateway.sessions.idle import Idle
+from gateway.sessions.intake import Intake
+from gateway.sessions.lane_work import LaneWork
 from gateway.sessions.lanes import Lanes
+from gateway.sessions.replies import Replies
 
 log = structlog.get_logger()
 _LAST_SENDS_SECONDS = 5
 
 
-class Gateway:
-    def __init__(self, core: Core, only: Mapping[str, Connector] | None) -> None:
-        self.core = core
-        self.config, self.db, self.clock = core.config, core.db, core.clock
-        self.is_daemon = only is None
-        """False while a terminal or a program hosts the core for its own use."""
-        configured = dict(core.plugins.create("connector", self.config)) if only is None else only
-        self.connectors = Connectors(self, configured)
-        self.access = Access(self.config.home, platform_settings(self.config, core.plugins))
-        self.destinations = Destinations.of(self.db, configured, self.access.platforms)
-        self.admission = Admission(self)
-        self.lanes = Lanes(self)
-        self.inbox = Inbox(self.db, self.clock, self.lanes.wake, only)
-        self.delivery = Delivery(self)
-        self.outbox = Outbox(self.clock, self.delivery.wake)
-        self.pacer = Pacer(self.clock)
-        self.previews = Previews(self)
-        self.commands = Commands()
-        self.features: list[Feature] = []
-        for _, feature in core.plugins.create("feature", self):
-            self.add_feature(feature)
+@dataclass(frozen=True)
+class Gateway(Host):
+    """All the parts, for whoever runs them: the daemon, a terminal or a program."""
 
-    @classmethod
-    @contextlib.asynccontextmanager
-    async def running(
-        cls,
-        config: Config,
-        *,
-        only: Mapping[str, Connector] | None = None,
-        clock: Clock | None = None,
-    ) -> AsyncIterator[Gateway]:
-        """Serve every configured platform, or `only` these connectors. Leaving drains it."""
-        async with Core.open(config, clock) as core:
-            core.models.get()
-            gateway = cls(core, only)
-            services = [asyncio.create_task(gateway._keep_serving(hook)) for hook in core.hooks]
-            try:
-                await gateway._start()
-                yield gateway
-            finally:
-                await gateway._drain(services)
-
-    @classmethod
-    @contextlib.asynccontextmanager
-    async def resting(
-        cls, core: Core, connectors: Mapping[str, Connector] | None = None
-    ) -> AsyncIterator[Gateway]:
-        """Every feature, with nothing running: what is stored through it waits for the daemon."""
-        gateway = cls(core, connectors or {})
-        await asyncio.gather(gateway.lanes.close(0), gateway.delivery.close(0))
-        try:
-            yield gateway
-        finally:
-            await gateway.connectors.close()
-
-    def add_feature(self, feature: Feature) -> None:
-        self.features.append(feature)
-        self.commands.add(feature.commands)
-        self.core.add_hook(feature)
+    features: Features
+    admission: Admission
+    delivery: Delivery
+    previews: Previews
+    idle: Idle
 
     async def refresh(self) -> None:
         """Take up whatever another process has stored."""
         if self.is_daemon:
             async with self.db.write() as tx:
-                await self.access.lock_out(tx)
+                await access_of(self.core).lock_out(tx)
         await self.inbox.wake_unfinished()
         await self.delivery.wake_unfinished()
-        for feature in self.features:
-            await feature.refresh()
+        await self.features.refresh()
 
-    async def _start(self) -> None:
-        if self.is_daemon:
-            async with self.db.write() as tx:
-                await self.access.settle(tx, self.destinations.instances)
-            for feature in self.features:
-                await feature.start()
-            await self.refresh()
-        self.connectors.start()
 
-    async def _drain(self, services: list[asyncio.Task[None]]) -> None:
-        await self.connectors.stop_receiving()
-        await self.lanes.close(self.config.read(General).drain_seconds)
-        for service in services:
-            service.cancel()
-        await asyncio.gather(*services, return_exceptions=True)
-        await self.delivery.close(_LAST_SENDS_SECONDS)
-        await self.previews.close()
-        await self.connectors.close()
+def assemble(core: Core, only: Mapping[str, Connector] | None = None) -> Gateway:
+    """For every configured platform, or `only` these connectors. Nothing is started."""
+    db, clock, is_daemon = core.db, core.clock, only is None
+    configured = dict(core.plugins.create("connector", core.config)) if only is None else only
+    access, features = access_of(core), core.shared(Features)
+    commands = features.commands
 
-    async def _keep_serving(self, hook: Hook) -> None:
-        for wait in backoff(longest=300):
-            try:
-                with stray_cancellation_fails():
-                    return await hook.serve()
-            except Exception:
-                log.exception("background work failed and will restart", hook=type(hook).__name__)
-                await self.clock.sleep(wait)
-        return None
+    connectors = Connectors(core, configured, commands.menu)
+    lanes = core.shared(Lanes)
+    inbox = Inbox(db, clock, lanes.wake, only)
+    admission = Admission(db, clock, access, inbox, connectors, commands, features, is_daemon)
+
+    pacer = Pacer(clock)
+    previews = Previews(db, clock, connectors, pacer)
+    delivery = Delivery(db, clock, connectors, pacer, previews, features.undeliverable)
+    outbox = Outbox(clock, delivery.wake)
+    destinations = Destinations.of(db, configured, access.platforms)
+    connectors.report_to(admission, delivery)
+
+    host = Host(core, inbox, outbox, lanes, connectors, destinations, features, is_daemon)
+    intake = Intake(clock, connectors, features.reader_of)
+    run = partial(run_command, host, commands)
+    lanes.work_with(LaneWork(core, lanes, inbox, outbox, previews, intake, commands, run))
+    add_hook(core, Questions(outbox))
+    add_hook(core, Replies(clock, outbox, previews))
+    commands.add((approve, deny))
+    features.load(host)
+
+    idle = Idle(db, clock, connectors, lanes, delivery, features.next_work)
+    gateway = Gateway(
+        **vars(host), admission=admission, delivery=delivery, previews=previews, idle=idle
+    )
+    features.add(Http(core.config, clock, connectors, features.routes, gateway.refresh, idle))
+    return gateway
+
+
+@contextlib.asynccontextmanager
+async def run_gateway(
+    config: Config, *, only: Mapping[str, Connector] | None = None, clock: Clock | None = None
+) -> AsyncIterator[Gateway]:
+    """Leaving drains it."""
+    async with open_core(config, clock) as core:
+        core.models.get()
+        gateway = assemble(core, only)
+        services = [asyncio.create_task(_keep_serving(hook, core.clock)) for hook in hooks_of(core)]
+        try:
+            await _start(gateway)
+            yield gateway
+        finally:
+            await _drain(gateway, services)
+
+
+async def _start(gateway: Gateway) -> None:
+    if gateway.is_daemon:
+        async with gateway.db.write() as tx:
+            await access_of(gateway.core).settle(tx, gateway.destinations.instances)
+        await gateway.features.start()
+        await gateway.refresh()
+    gateway.connectors.start()
+
+
+async def _drain(gateway: Gateway, services: list[asyncio.Task[None]]) -> None:
+    await gateway.connectors.stop_receiving()
+    await gateway.lanes.drain(gateway.config.read(General).drain_seconds)
+    for service in services:
+        service.cancel()
+    await asyncio.gather(*services, return_exceptions=True)
+    await gateway.delivery.close(_LAST_SENDS_SECONDS)
+    await gateway.previews.close()
+    await gateway.connectors.close()
+
+
+async def _keep_serving(hook: Hook, clock: Clock) -> None:
+    for wait in backoff(longest=300):
+        try:
+            with stray_cancellation_fails():
+                return await hook.serve()
+        except Exception:
+            log.exception("background work failed and will restart", hook=type(hook).__name__)
+            await clock.sleep(wait)
+    return None

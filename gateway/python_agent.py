@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 import structlog
 
 from agent_core.events import Event, TextDelta
-from agent_core.hooks import Offering
+from agent_core.hooks import Offering, add_hook
 from agent_core.loop.run import advance, converse
 from agent_core.policy import parse_rule
 from agent_core.tool import Tool, Toolset
@@ -23,7 +23,7 @@ from config.files import well_formed
 from config.home import Home
 from config.proxies import export_proxies, given_environ
 from config.settings import Config, unknown_setting
-from gateway.app import Gateway
+from gateway.app import Gateway, run_gateway
 from gateway.sessions.approvals import grants_lacked
 from gateway.sessions.intake import MESSAGE_CHARACTERS
 from memory.entries import (
@@ -83,13 +83,13 @@ class Agent:
         _log_through_the_program(self._config)
         export_proxies(self._config)
         async with contextlib.AsyncExitStack() as running:
-            gateway = await running.enter_async_context(Gateway.running(self._config, only={}))
+            gateway = await running.enter_async_context(run_gateway(self._config, only={}))
             known = [s.dotted(key) for s in gateway.core.plugins.sections for key in s.model_fields]
             if wrong := [key for key in self._config.flags if key not in known]:
                 raise unknown_setting(wrong[0], known)
             if self._tools:
                 toolset = Toolset("program", "This program's tools", self._tools, resident=True)
-                gateway.core.add_hook(Offering(toolset))
+                add_hook(gateway.core, Offering(toolset))
             self._gateway, self._running = gateway, running.pop_all()
         return self
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.home import Home
 from config.settings import Config
-from gateway.app import Gateway
+from gateway.app import assemble
 from gateway.cli import build_parser, subcommands
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
@@ -98,10 +98,11 @@ def settings_tables(sections):
 
 
 async def page(root):
-    async with Core.open(Config(Home(root), {})) as core, Gateway.resting(core) as gateway:
+    async with open_core(Config(Home(root), {})) as core:
+        commands = assemble(core, {}).features.commands
         chat = [
             (f"`/{name}`", command.role, command.summary)
-            for name, command in sorted(gateway.commands.table.items())
+            for name, command in sorted(commands.table.items())
         ]
         parts = [
             INTRODUCTION,

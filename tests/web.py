@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from gateway.http import Http
+from gateway.http.feature import Http
 
 
 @dataclass

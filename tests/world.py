@@ -11,7 +11,7 @@ from pathlib import Path
 from agent_core.tool import Toolset
 from config.home import Home
 from config.settings import Config
-from gateway.app import Gateway
+from gateway.app import run_gateway
 from gateway.features.contract import Feature
 from memory.scopes import Role
 from tests.fakes.clock import MovableClock
@@ -102,9 +102,9 @@ class World:
         )
 
     async def start(self):
-        running = Gateway.running(self.config, clock=self.clock)
+        running = run_gateway(self.config, clock=self.clock)
         self.gateway = await self._running.enter_async_context(running)
-        self.gateway.add_feature(_Extra(self._toolsets))
+        self.gateway.features.add(_Extra(self._toolsets))
         return self
 
     async def stop(self):

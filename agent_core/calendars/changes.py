@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from agent_core.calendars.dav import Dav, Listing
-from agent_core.children.pool import children_of
 from agent_core.core import Core
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.tool import Arguments, IntentOf
@@ -39,9 +38,7 @@ def intent_of(name: str, dav: Callable[[Core], Dav]) -> IntentOf:
 
 async def in_child(core: Core, target: str, /, **arguments: object) -> Any:
     """An invitation's rule of repetition can keep a processor busy for years."""
-    return await children_of(core).call(
-        f"everyday.{target}", extra="calendar", seconds=30, **arguments
-    )
+    return await core.children.call(f"calendars.{target}", extra="calendar", seconds=30, **arguments)
 
 
 async def shown(core: Core, target: str, listing: Listing, /, **arguments: object) -> str:

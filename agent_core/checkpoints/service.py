@@ -24,7 +24,6 @@ from agent_core.checkpoints.settings import CheckpointSettings
 from agent_core.checkpoints.states import Author, Change, Checkpoint, Extent, within
 from agent_core.checkpoints.store import Store, StoreError, erase_store
 from agent_core.checkpoints.survey import Recent, Survey
-from agent_core.children.pool import children_of
 from agent_core.core import Core
 from agent_core.turn import Turn
 from config.errors import KeryxError
@@ -59,7 +58,7 @@ class Watching:
 class Checkpoints:
     def __init__(self, core: Core) -> None:
         self._config, self._clock = core.config, core.clock
-        self._children = children_of(core)
+        self._children = core.children
         self._settings = core.config.read(CheckpointSettings)
         self._folder = core.config.home.root / FOLDER
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -3,8 +3,6 @@
 A worker takes its job on the command line and its data on stdin, and answers on stdout.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import json
@@ -15,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, CompletedProcess
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import structlog
 
@@ -23,26 +21,10 @@ from agent_core.children.worker import REFUSED
 from config.errors import KeryxError
 from config.proxies import Proxies
 from config.secrets import SECRET_NAME
-
-if TYPE_CHECKING:
-    from agent_core.core import Core
-    from config.settings import Config
+from config.settings import Config
 
 log = structlog.get_logger()
 _AT_ONCE = 3
-
-
-class _JobLocks(defaultdict[str, asyncio.Lock]):
-    def __init__(self, core: Core) -> None:
-        super().__init__(asyncio.Lock)
-
-
-async def run_worker(
-    core: Core, worker: str, job: str, *arguments: str, data: bytes, seconds: float
-) -> bytes:
-    """One job of a kind at a time, since each may take hundreds of megabytes."""
-    async with core.shared(_JobLocks)[job]:
-        return await _run(core.config, worker, (job, *arguments), data, seconds)
 
 
 class Children:
@@ -50,6 +32,7 @@ class Children:
 
     def __init__(self, config: Config) -> None:
         self._config = config
+        self._jobs: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._room = asyncio.Semaphore(_AT_ONCE)
 
     async def call(
@@ -67,15 +50,14 @@ class Children:
         stdin = json.dumps(arguments).encode() + (b"" if data is None else b"\n" + data)
         job = ("call", f"agent_core.{target}", extra, str(seconds))
         async with self._room:
-            return json.loads(await _run(self._config, "worker", job, stdin, seconds))
+            return json.loads(await _run(self._config, "children.worker", job, stdin, seconds))
 
-
-def children_of(core: Core) -> Children:
-    return core.shared(_children)
-
-
-def _children(core: Core) -> Children:
-    return Children(core.config)
+    async def run_worker(
+        self, worker: str, job: str, *arguments: str, data: bytes, seconds: float
+    ) -> bytes:
+        """One job of a kind at a time, since each may take hundreds of megabytes."""
+        async with self._jobs[job]:
+            return await _run(self._config, worker, (job, *arguments), data, seconds)
 
 
 async def run_program(

@@ -5,7 +5,6 @@ from typing import Annotated
 from pydantic import Field, SecretStr
 from pydantic_settings import SettingsConfigDict
 
-from agent_core.children.pool import children_of
 from agent_core.core import Core
 from agent_core.hooks import Hook, Offering
 from agent_core.policy import Effect, Reach
@@ -40,7 +39,7 @@ async def _query(core: Core, name: str, sql: str) -> str:
     if not url:
         raise SetupError(f"sql.databases.{name} names a variable that is not set.")
     core.config.secrets.add(url)
-    call = children_of(core).call
+    call = core.children.call
     return str(await call("databases.postgres:query", extra="postgres", url=url, sql=sql))
 
 

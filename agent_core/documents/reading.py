@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from typing import Any
 
-from agent_core.children.pool import Children, children_of
+from agent_core.children.pool import Children
 from agent_core.core import Core
 from agent_core.documents.document import Document
 from config.files import well_formed
@@ -25,7 +25,7 @@ class Reader:
     """Keeps the latest document for a while, so that paging does not parse it again."""
 
     def __init__(self, core: Core) -> None:
-        self._children = children_of(core)
+        self._children = core.children
         self._latest: dict[tuple[str, bytes], Document | None] = {}
 
     async def read(self, name: str, data: bytes) -> Document | None:

@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 from pydantic import Field
 from pydantic_settings import SettingsConfigDict
 
-from agent_core.children.pool import children_of
 from agent_core.hooks import Hook
 from agent_core.loop.calls import output_limit
 from agent_core.loop.sources import OUTSIDE_TEXT
@@ -101,7 +100,7 @@ async def _news(turn: Turn, url: str, room: int, again: bool, configured: bool) 
 async def _fetch(turn: Turn, url: str, configured: bool) -> Any:
     client = web_client(turn.core)
     response = (await client.fetch(url, configured=configured, scope=turn.scopes.own)).checked()
-    return await children_of(turn.core).call(
+    return await turn.core.children.call(
         "feeds.entries:parse",
         response.body,
         extra="feeds",

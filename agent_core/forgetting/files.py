@@ -7,7 +7,6 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from agent_core.children.pool import children_of
 from agent_core.confinement.marks import RECEIVED
 from agent_core.core import Core
 from agent_core.sandboxes.protected import Protected
@@ -64,7 +63,7 @@ async def _holds_when_parsed(core: Core, forgetting: Forgetting, path: Path) -> 
     if not (data := await asyncio.to_thread(_start_of, path)).startswith(_PACKED):
         return False
     try:
-        document = await _parse_document(children_of(core), path.name, data)
+        document = await _parse_document(core.children, path.name, data)
     except KeryxError:  # What cannot be read was never shown to a model either.
         return False
     return document is not None and await asyncio.to_thread(forgetting.matches, document.text)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agent_core.core import Core
 from agent_core.forgetting.files import find_stored, left_in_workspace, received_files
+from agent_core.hooks import hooks_of
 from agent_core.notes.notebook import notebook_of
 from config.errors import KeryxError
 from config.home import Home
@@ -90,7 +91,7 @@ async def forget(core: Core, erasure: Erasure, again: Tombstone | None = None) -
     tombstone = again or Tombstone.new(scope, forgetting.typed, quotations, shared=erasure.shared)
     async with notebook_of(core).writing(Scopes(scope)) as tx:
         await erasure.apply(tx)
-        for hook in core.hooks:
+        for hook in hooks_of(core):
             await hook.forget(tx, forgetting)
         await _owe_wipe(tx)
         received = await asyncio.to_thread(received_files, home, scope)
@@ -111,7 +112,7 @@ async def wipe(core: Core) -> None:
     """Leave no byte of deleted rows in the indexes, the free space or the write-ahead log."""
     async with core.db.write() as tx:
         await _owe_wipe(tx)
-        for hook in core.hooks:
+        for hook in hooks_of(core):
             await hook.purge(tx)
     try:
         async with connect(core.db.path) as connection:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_core.core import Core
-from agent_core.hooks import Offering
+from agent_core.hooks import Offering, hooks_of
 from agent_core.learning.families import Bench, Case, Family, Refusal
 from agent_core.learning.lessons import Lesson
 from agent_core.learning.reflector import Reflector
 from agent_core.learning.tasks import Task
+from agent_core.loop.opening import open_core
 from agent_core.loop.run import converse
 from agent_core.policy import Effect, Reach
 from agent_core.skills.hook import SkillsInTurn
@@ -52,7 +53,7 @@ async def scratch_core(config: Config) -> AsyncIterator[Core]:
     with tempfile.TemporaryDirectory(prefix="keryx-evaluation-") as folder:
         flags = {"max_steps": _STEPS, "skills.bundled": False, "learning.daily_tokens": 10**12}
         scratch = Config(config.home, config.environ, config.flags | flags)
-        async with Core.open(scratch.moved_to(Home(Path(folder)))) as core:
+        async with open_core(scratch.moved_to(Home(Path(folder)))) as core:
             yield core
 
 
@@ -107,7 +108,7 @@ async def _attempt(
         except Refusal as refusal:
             return Output(str(refusal), failed=True)
 
-    core.hooks[:] = [
+    hooks_of(core)[:] = [
         Offering(Toolset("terminal", "", [terminal], resident=True)),
         SkillsInTurn(core),
     ]

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import structlog
 
 from agent_core.events import Called, Calling
+from agent_core.hooks import hooks_of
 from agent_core.loop.sources import OUTSIDE_TEXT, hosts_read
 from agent_core.loop.toolbox import Toolbox, ToolSettings
 from agent_core.loop.window import share_of_window
@@ -77,7 +78,7 @@ async def judge(turn: Turn, toolbox: Toolbox, call: ToolCall) -> Judged | ToolRe
     try:
         tool = _find(toolbox, call.name)
         arguments = _decode(call.arguments)
-        for hook in turn.core.hooks:
+        for hook in hooks_of(turn.core):
             arguments = await hook.before_tool(turn, tool.name, arguments)
         arguments = tool.parse(arguments)
         intent = await tool.intent(turn, arguments)
@@ -130,7 +131,7 @@ async def run(turn: Turn, judged: Judged, *, clip: bool = True) -> ToolResult:
             async with _changing(turn, judged.intent.changes):
                 output = await judged.tool.run(turn, judged.arguments)
         output = await _weighed(turn, judged.intent, output)
-        for hook in turn.core.hooks:
+        for hook in hooks_of(turn.core):
             rewritten = await hook.after_tool(turn, judged.tool.name, output)
             output = replace(rewritten, taint=output.taint or rewritten.taint)
     except Exception as error:
@@ -151,7 +152,7 @@ async def _weighed(turn: Turn, intent: Intent, output: Output) -> Output:
 @contextlib.asynccontextmanager
 async def _changing(turn: Turn, paths: Sequence[str]) -> AsyncIterator[None]:
     async with contextlib.AsyncExitStack() as ending:
-        for hook in turn.core.hooks if paths else ():
+        for hook in hooks_of(turn.core) if paths else ():
             await hook.before_change(turn, paths)
             ending.push_async_callback(hook.after_change, turn, paths)
         yield

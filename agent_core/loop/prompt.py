@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 
+from agent_core.hooks import hooks_of
 from agent_core.loop.personas import read_persona
 from agent_core.loop.toolbox import Toolbox, loaded_toolsets
 from agent_core.turn import Turn
@@ -60,7 +61,7 @@ async def settle_epoch(turn: Turn, toolbox: Toolbox) -> Epoch:
     ).hexdigest()
     epoch = current_epoch(turn.journal)
     if epoch is None or epoch.fingerprint != fingerprint:
-        sections = [section for hook in turn.core.hooks for section in await hook.prompt(turn)]
+        sections = [section for hook in hooks_of(turn.core) for section in await hook.prompt(turn)]
         epoch = Epoch(fingerprint, "\n\n".join([*fixed, *sections]), tools, loaded)
         await turn.journal.append(epoch)
     return epoch

@@ -6,6 +6,7 @@ from typing import assert_never
 
 import structlog
 
+from agent_core.hooks import hooks_of
 from agent_core.loop.calls import act
 from agent_core.loop.prompt import settle_epoch
 from agent_core.loop.request import build_request
@@ -28,7 +29,7 @@ Steer = Callable[[], Awaitable[None]]
 async def with_context(turn: Turn, message: Message) -> Message:
     """A message as it will be stored and replayed: with the time, recall and the like."""
     context = list(message.context)
-    for hook in turn.core.hooks:
+    for hook in hooks_of(turn.core):
         try:
             context += await hook.context(turn, message)
         except Exception:  # An answer without recall beats no answer.
@@ -60,7 +61,7 @@ async def advance(turn: Turn, steer: Steer | None = None) -> TurnEnded | Approva
             turn, f"Keryx hit a fault of its own ({type(error).__name__}). Its log has more."
         )
     if isinstance(ending, TurnEnded):
-        for hook in turn.core.hooks:
+        for hook in hooks_of(turn.core):
             try:
                 await hook.turn_ended(turn, ending)
             except Exception:
@@ -98,14 +99,14 @@ async def _think(turn: Turn) -> Answer:
         try:
             return await _ask(turn)
         except ContextOverflow as overflow:
-            if not any([await hook.make_room(turn, overflow) for hook in turn.core.hooks]):
+            if not any([await hook.make_room(turn, overflow) for hook in hooks_of(turn.core)]):
                 raise
     return await _ask(turn)
 
 
 async def _ask(turn: Turn) -> Answer:
     core = turn.core
-    for hook in core.hooks:
+    for hook in hooks_of(core):
         await hook.before_model(turn)
     epoch = await settle_epoch(turn, await Toolbox.of(turn))
     request = replace(

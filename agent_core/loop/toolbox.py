@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import Field
 from pydantic_settings import SettingsConfigDict
 
+from agent_core.hooks import hooks_of
 from agent_core.tool import Tool, Toolset
 from agent_core.turn import Turn
 from config.settings import Names, Section
@@ -69,7 +70,7 @@ def switched_off(turn: Turn) -> set[str]:
 
 
 async def offered_toolsets(turn: Turn) -> list[Toolset]:
-    return [toolset for hook in turn.core.hooks for toolset in await hook.toolsets(turn)]
+    return [toolset for hook in hooks_of(turn.core) for toolset in await hook.toolsets(turn)]
 
 
 def loaded_toolsets(turn: Turn) -> tuple[str, ...]:

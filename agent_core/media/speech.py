@@ -7,7 +7,6 @@ from urllib.parse import quote
 
 import aiohttp
 
-from agent_core.children.pool import run_worker
 from agent_core.media.paid_api import Service
 from agent_core.media.settings import SpeechSettings, TranscriptionSettings, speaker, transcriber
 from agent_core.turn import Turn
@@ -138,12 +137,16 @@ def no_speaker() -> SetupError:
 
 
 async def _as_opus(turn: Turn, data: bytes) -> bytes:
-    return await run_worker(turn.core, "senses.sound_worker", "encode", data=data, seconds=300)
+    return await turn.core.children.run_worker(
+        "media.speech_worker", "encode", data=data, seconds=300
+    )
 
 
 async def _locally(turn: Turn, job: tuple[str, ...], data: bytes, minutes: float) -> bytes:
     seconds = _FIRST_USE_SECONDS + minutes * _SECONDS_A_MINUTE
-    return await run_worker(turn.core, "senses.sound_worker", *job, data=data, seconds=seconds)
+    return await turn.core.children.run_worker(
+        "media.speech_worker", *job, data=data, seconds=seconds
+    )
 
 
 def _suffix_of(data: bytes) -> str | None:

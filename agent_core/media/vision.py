@@ -6,7 +6,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agent_core.children.pool import run_worker
 from agent_core.hooks import Hook, Offering
 from agent_core.models.contract import Model, Request, Said
 from agent_core.models.ledger import Payer
@@ -47,7 +46,9 @@ def type_of(data: bytes) -> str | None:
 async def keep_image(turn: Turn, name: str, data: bytes) -> StoredFile:
     plain = type_of(data) and len(data) <= _UNTOUCHED_BYTES and not _CAMERA_DATA.search(data)
     if not plain and installed("PIL") and (type_of(data) or installed("pi_heif")):
-        data = await run_worker(turn.core, "senses.image_worker", "fit", data=data, seconds=120)
+        data = await turn.core.children.run_worker(
+            "media.image_worker", "fit", data=data, seconds=120
+        )
     if (media_type := type_of(data)) is None or len(data) > IMAGE_BYTES:
         raise KeryxError(
             "I can look only at a JPEG, PNG, GIF or WebP of up to 10 MB.",

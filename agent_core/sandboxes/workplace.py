@@ -1,6 +1,6 @@
 """A turn's place of work: one backend and a directory in it.
 
-Tools and other features run commands and open files through a `Workplace`, so all get the same checks.
+Tools and other features run commands and open files through it, so all get the same checks.
 Each action has an `Intent`, which the caller must have put to the policy.
 """
 

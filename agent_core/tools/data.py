@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agent_core.children.pool import children_of
 from agent_core.documents.document import SQLITE
 from agent_core.hooks import Hook, Offering
 from agent_core.policy import Effect, Intent
@@ -36,7 +35,7 @@ async def query_data(
     file = await file_at(turn, path)
     data = await file.read()
     try:
-        answer = await children_of(turn.core).call(
+        answer = await turn.core.children.call(
             "documents.query:query",
             data + await _log_of(file, data),
             name=file.path,

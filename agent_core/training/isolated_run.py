@@ -11,7 +11,8 @@ from pathlib import Path
 
 from agent_core.compaction.hook import Compaction
 from agent_core.core import Core
-from agent_core.hooks import Offering
+from agent_core.hooks import Offering, hooks_of
+from agent_core.loop.opening import open_core
 from agent_core.loop.run import converse
 from agent_core.loop.toolbox import Toolbox
 from agent_core.models.catalog import Models
@@ -74,7 +75,7 @@ class Lab:
         """It takes the user's settings and sign-ins, and nothing else of their home."""
         config = Config(config.home, config.environ, config.flags | _overrides(config))
         with tempfile.TemporaryDirectory(prefix="keryx-", dir=within) as name:
-            async with Core.open(config.moved_to(Home(Path(name, "host")))) as host:
+            async with open_core(config.moved_to(Home(Path(name, "host")))) as host:
                 host.models = Models(config, host.plugins, host.db, host.clock)
                 await host.db.all("PRAGMA wal_checkpoint")  # So that its file can be copied.
                 yield cls(host, Path(name))
@@ -99,7 +100,7 @@ class Lab:
     async def roll_out(self, prompt: Prompt, toolsets: Collection[str], seconds: float) -> Rollout:
         async with self._fresh_core() as core:
             chosen = [*await self.toolsets(toolsets, core), _PAGING]
-            core.hooks[:] = [Offering(*chosen), Compaction()]
+            hooks_of(core)[:] = [Offering(*chosen), Compaction()]
             # Nothing private is within reach, so outside text need not make it ask.
             grants = tuple(f"tool:{tool.name}" for toolset in chosen for tool in toolset.tools)
             async with core.db.write() as tx:
@@ -119,7 +120,7 @@ class Lab:
         home = Home(Path(scratch.name))
         try:
             await asyncio.to_thread(shutil.copy, host.db.path, home.database)
-            async with Core.open(host.config.moved_to(home), plugins=host.plugins) as core:
+            async with open_core(host.config.moved_to(home), plugins=host.plugins) as core:
                 core.models.borrow_from(host.models)
                 core.shared(Backends).sandbox_works = host.shared(Backends).sandbox_works
                 yield core

@@ -6,7 +6,6 @@ from email.message import Message
 
 from yarl import URL
 
-from agent_core.children.pool import children_of
 from agent_core.documents.document import CHARACTERS, SEPARATED_SUFFIXES, is_packed, suffix_of
 from agent_core.documents.encodings import needs_detection
 from agent_core.documents.receiving import receive
@@ -33,7 +32,7 @@ async def extract(turn: Turn, url: str, whole: bool, asked: set[str] | None = No
     elif len(data) > _PAGE_BYTES:
         raise WebError(f"The page is larger than {_PAGE_BYTES // 2**20} MB.")
     else:
-        text = await children_of(turn.core).call(
+        text = await turn.core.children.call(
             "documents.pages:read_page",
             data,
             url=response.url,

@@ -7,7 +7,6 @@ from html import unescape
 from typing import Any
 from urllib.parse import urlencode
 
-from agent_core.children.pool import children_of
 from agent_core.core import Core
 from agent_core.web.client import WebClient
 from agent_core.web.guard import WebError
@@ -72,7 +71,7 @@ class _Search:
         proxy.open_to(client.private_hosts(None))
         async with proxy.listening() as address:
             try:
-                return await children_of(self.core).call(
+                return await self.core.children.call(
                     "web.keyless:search",
                     query=self.query,
                     count=self.count,

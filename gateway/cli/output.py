@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from config.errors import KeryxError
-from config.files import TEXT_FILE_LIMIT, decode_text
+from config.files import TEXT_FILE_LIMIT, decode_text, printable
 
 _CELL_CHARACTERS = 100
 
@@ -79,13 +79,6 @@ def edit_file(path: Path) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     if subprocess.run(["sh", "-c", f'{editor} "$1"', "sh", path], check=False).returncode:
         raise KeryxError(f"The editor {editor} failed, so nothing was changed.", fix="Set EDITOR.")
-
-
-def printable(text: str) -> str:
-    """Text that cannot drive the terminal."""
-    return "".join(
-        c if c in "\n\t" or (c >= " " and not "\x7f" <= c <= "\x9f") else "\ufffd" for c in text
-    )
 
 
 def _cell(value: object) -> str:

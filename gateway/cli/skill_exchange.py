@@ -13,8 +13,8 @@ from agent_core.skills.library import put
 from agent_core.skills.settings import SkillSettings
 from agent_core.skills.sources import gather
 from config.errors import KeryxError
-from config.files import decode_text
-from gateway.cli.output import confirm, print_listing, printable
+from config.files import decode_text, printable
+from gateway.cli.output import confirm, print_listing
 from memory.injection import visible
 from memory.personal import known_names
 from memory.skills.format import MAIN_FILE, Package, SkillError, diff, strict

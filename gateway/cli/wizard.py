@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Mapping
 from functools import partial
 
 from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.models.providers import PRESETS, default_model
 from config.catalog import Setting, as_text
 from config.editing import save_settings
@@ -49,7 +50,7 @@ class Wizard:
         if not (name := self.config.read(General).model or default_model(self.config)):
             return False
         try:
-            async with Core.open(self.config) as core:
+            async with open_core(self.config) as core:
                 await core.models.check(name)
         except KeryxError as error:
             self.say(self.config.secrets.mask(f"The model {name} does not work. {error}"))
@@ -74,7 +75,7 @@ class Wizard:
                 self.say(self.config.secrets.mask(str(error)))
         pick.save(self.config)
         self.config, self.changed = self.config.reloaded(), True
-        async with Core.open(self.config) as core, core.db.write() as tx:
+        async with open_core(self.config) as core, core.db.write() as tx:
             await core.models.choose(tx, OWNER_SCOPE, None)  # An earlier /model would win.
         self.say(f"The model {pick.model} answers.")
         if self.config.environ.get(variable := General.variable("model")):
@@ -137,7 +138,7 @@ class Wizard:
         variables = {setting.variable: text for setting, text in answers.items()}
         trial = Config(self.config.home, self.config.environ, self.config.flags)
         trial.dotenv |= variables
-        async with Core.open(trial) as core:
+        async with open_core(trial) as core:
             if not item.plugin.enabled(trial):
                 raise SetupError(f"{item.plugin.summary} needs those values.")
             found = await finding(core, item.name, partial(try_plugin, core, item))
@@ -154,7 +155,7 @@ class Wizard:
 
     async def owner(self, *, wait: bool = True) -> None:
         """The code goes through the real gateway, so its answer proves the whole path."""
-        async with Core.open(self.config) as core:
+        async with open_core(self.config) as core:
             async with core.db.write() as tx:
                 code = await offer_claim(tx, core.clock.now())
             where = " or ".join(self.configured_platforms())

@@ -5,7 +5,7 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -16,11 +16,12 @@ from config.general import General
 from config.locks import FileLock
 from config.settings import Config
 from config.version import VERSION
-from gateway.app import Gateway
+from gateway.app import Gateway, run_gateway
 from gateway.control import Operation, serving_control
 from gateway.daemon.heap import keep_trimming
 from gateway.daemon.watchdog import supervised
-from gateway.sessions.idle import next_wake, until_idle
+from gateway.inbound.access import access_of
+from gateway.platforms.supervisor import Connectors
 
 log = structlog.get_logger()
 
@@ -54,18 +55,19 @@ async def run_daemon(config: Config, linger: float | None = None) -> str | None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     try:
         async with (
-            Gateway.running(config) as gateway,
+            run_gateway(config) as gateway,
             serving_control(config.home, _operations(gateway, stop, again)),
             supervised(config.environ),
         ):
             gc.freeze()  # What start-up made lives for good, so collections need not visit it.
             log.info("gateway started", version=VERSION, connectors=list(gateway.connectors.all))
+            platforms = access_of(gateway.core).platforms
             watches = [
-                asyncio.create_task(_watch_platforms(gateway)),
+                asyncio.create_task(_watch_platforms(gateway.connectors, platforms)),
                 asyncio.create_task(keep_trimming()),
             ]
             if linger is not None:
-                watches.append(asyncio.create_task(until_idle(gateway, linger)))
+                watches.append(asyncio.create_task(gateway.idle.wait(linger)))
             for watch in watches:
                 watch.add_done_callback(lambda _: stop.set())
             await stop.wait()
@@ -74,21 +76,21 @@ async def run_daemon(config: Config, linger: float | None = None) -> str | None:
             log.info("gateway stopping")
             if again.is_set():
                 raise Restart
-            return await next_wake(gateway)
+            return await gateway.idle.next_wake()
     finally:
         delivering.release()
         lock.release()
 
 
-async def _watch_platforms(gateway: Gateway) -> None:
+async def _watch_platforms(connectors: Connectors, platforms: Collection[str]) -> None:
     """Report each platform that gives up. When none is left, there is no point in running."""
-    connectors, reported = gateway.connectors, set[str]()
+    reported: set[str] = set()
     while True:
         connectors.failed.clear()
         failed = {
             name: h.last_error for name, h in connectors.health.items() if h.state == "failed"
         }
-        if failed and gateway.access.platforms and failed.keys() >= gateway.access.platforms.keys():
+        if failed and platforms and failed.keys() >= set(platforms):
             raise SetupError(" ".join(failed.values()))
         for name in failed.keys() - reported:
             log.error("connector stopped", connector=name, reason=failed[name])
@@ -120,6 +122,4 @@ def _operations(
 
     operations: dict[str, Operation] = {"status": status, "refresh": lambda _: gateway.refresh()}
     operations |= {"stop": end, "restart": end}
-    for feature in gateway.features:
-        operations |= feature.operations()
-    return operations
+    return operations | gateway.features.operations()

@@ -6,21 +6,18 @@ import contextlib
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import structlog
 
 from agent_core.turn import Turn
 from config.errors import KeryxError
 from connectors.contract import Kind
+from gateway.features.host import Host
 from gateway.inbound.inbox import Arrival, Waiting
 from gateway.inbound.routing import Lane
 from gateway.outbound.outbox import Reply
 from memory.database import StorageError, Transaction
 from memory.scopes import Role
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 log = structlog.get_logger()
 _INVOCATION = re.compile(r"/(\w+)(?:\s+(.*))?", re.DOTALL)
@@ -28,7 +25,8 @@ _INVOCATION = re.compile(r"/(\w+)(?:\s+(.*))?", re.DOTALL)
 
 @dataclass
 class Invocation:
-    gateway: Gateway
+    host: Host
+    commands: Commands
     lane: Lane
     turn: Turn
     """The speaker's view of the lane's current conversation."""
@@ -45,16 +43,16 @@ class Invocation:
     @contextlib.asynccontextmanager
     async def settle(self, reply: Reply | str | None) -> AsyncIterator[Transaction]:
         """A transaction that also sends the reply and ticks the command off, so it runs once."""
-        async with self.gateway.db.write() as tx:
+        async with self.host.db.write() as tx:
             yield tx
-            await self.gateway.inbox.handled(tx, self.item)
+            await self.host.inbox.handled(tx, self.item)
             if reply:
                 await self.answer(tx, reply)
         self.settled = True
 
     async def answer(self, tx: Transaction, reply: Reply | str) -> None:
         """For a reply that is known only inside `settle`."""
-        await self.gateway.outbox.answer(tx, self.turn.origin, reply)
+        await self.host.outbox.answer(tx, self.turn.origin, reply)
 
 
 Handler = Callable[[Invocation], Awaitable[Reply | str | None]]
@@ -87,6 +85,16 @@ class Commands:
     def add(self, commands: Iterable[Command]) -> None:
         self.table.update((command.name, command) for command in commands)
 
+    def menu(self) -> dict[str, str]:
+        return {name: command.summary for name, command in self.table.items()}
+
+    def is_command(self, arrival: Arrival) -> bool:
+        return self.find(arrival) is not None
+
+    def is_urgent(self, arrival: Arrival) -> bool:
+        command = self.find(arrival)
+        return bool(command and command.urgent)
+
     def find(self, arrival: Arrival) -> Command | None:
         """Text that only looks like a command, such as a path, is none."""
         found = _INVOCATION.fullmatch(arrival.words.strip()) if arrival.typed else None
@@ -94,10 +102,12 @@ class Commands:
 
 
 async def run_command(
-    gateway: Gateway, command: Command, lane: Lane, turn: Turn, item: Waiting
+    host: Host, commands: Commands, lane: Lane, turn: Turn, item: Waiting
 ) -> None:
+    command = commands.find(item.arrival)
+    assert command
     _, *argument = item.arrival.words.split(maxsplit=1)
-    call = Invocation(gateway, lane, turn, item, "".join(argument).strip())
+    call = Invocation(host, commands, lane, turn, item, "".join(argument).strip())
     try:
         if not turn.role.at_least(command.role):
             raise KeryxError(f"/{command.name} is not open to a {turn.role}.")
@@ -105,7 +115,7 @@ async def run_command(
     except StorageError:
         raise
     except KeryxError as error:
-        reply = Reply(gateway.config.secrets.mask(str(error)), Kind.FAILURE)
+        reply = Reply(host.config.secrets.mask(str(error)), Kind.FAILURE)
     except Exception:
         log.exception("command failed", command=command.name)
         reply = Reply(f"/{command.name} hit a fault in Keryx. Its log has more.", Kind.FAILURE)

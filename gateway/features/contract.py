@@ -1,10 +1,6 @@
 """Where a feature joins the gateway, on top of what a hook can do in a turn."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from agent_core.hooks import Hook
 from agent_core.turn import Turn
@@ -13,30 +9,15 @@ from connectors.envelope import Attachment, Envelope
 from connectors.http import Route
 from gateway.control import Operation
 from gateway.features.commands import Command
+from gateway.features.host import Host
 from gateway.people import Account
+from gateway.sessions.intake import Reading
 from memory.database import Transaction
-from memory.entries import Context, Origin, StoredFile
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What an attachment adds to its message."""
-
-    words: str = ""
-    """The sender's own, as in a voice note."""
-    quoted: str = ""
-    files: tuple[StoredFile, ...] = ()
-    taint: str | None = None
-    context: tuple[Context, ...] = ()
-    problems: tuple[str, ...] = ()
-    """What was left unread, which the person and the model are both told."""
+from memory.entries import Origin
 
 
 class Feature(Hook):
-    """Override what you need. A `keryx.features` entry point makes one from the gateway."""
+    """Override what you need. A `keryx.features` entry point makes one from a `Host`."""
 
     commands: Sequence[Command] = ()
 
@@ -86,11 +67,11 @@ class Feature(Hook):
         return Reading()
 
 
-class GatewayFeature(Feature):
-    """One that keeps the gateway that it was made from, and names its `commands` in its class."""
+class HostedFeature(Feature):
+    """One that keeps the host that it was made from, and names its `commands` in its class."""
 
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
+    def __init__(self, host: Host) -> None:
+        self._host = host
 
 
 def commands_plugin(summary: str, *commands: Command) -> Plugin[object, Feature]:

@@ -1,25 +1,20 @@
 """One request's message on its way in, and all that comes back for it."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncGenerator
-from typing import TYPE_CHECKING
 
 from connectors.api import Heard
 from connectors.contract import Activity, Kind, Part
 from connectors.envelope import Envelope
+from gateway.features.host import Host
 from memory.entries import Answer, ApprovalAsked
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 _LOOK_SECONDS = 0.25
 
 
 class Exchange:
-    def __init__(self, gateway: Gateway, envelope: Envelope) -> None:
-        self._gateway = gateway
+    def __init__(self, host: Host, envelope: Envelope) -> None:
+        self._host = host
         self._envelope = envelope
         self._place = str(envelope.address)
         self._first_entry = 0
@@ -29,10 +24,10 @@ class Exchange:
 
     async def run(self, heard: asyncio.Queue[Heard], *, live: bool) -> AsyncGenerator[str, None]:
         """The response's text in pieces, and an empty one now and then while there is none."""
-        gateway = self._gateway
-        self._first_entry = await gateway.db.value("SELECT coalesce(max(id), 0) FROM entries")
-        gateway.delivery.wake(self._place)  # Whatever came while no client was there goes first.
-        await gateway.admission.accept(self._envelope)
+        host = self._host
+        self._first_entry = await host.db.value("SELECT coalesce(max(id), 0) FROM entries")
+        host.outbox.wake(self._place)  # Whatever came while no client was there goes first.
+        await host.connectors.inbox_of(self._envelope.address.connector).accept(self._envelope)
         while True:
             try:
                 async with asyncio.timeout(_LOOK_SECONDS):
@@ -50,7 +45,7 @@ class Exchange:
                 yield piece
 
     async def usage(self) -> dict[str, int]:
-        ((prompt, completion),) = await self._gateway.db.all(
+        ((prompt, completion),) = await self._host.db.all(
             "SELECT total(json_extract(body, '$.usage.input_tokens')),"
             " total(json_extract(body, '$.usage.output_tokens'))"
             " FROM entries WHERE id > ? AND origin = ? AND kind = ?",
@@ -84,7 +79,7 @@ class Exchange:
     async def _at_rest(self) -> bool:
         """For what ends with no reply of its own, such as an approval or a silent turn."""
         address = self._envelope.address
-        return not await self._gateway.db.value(
+        return not await self._host.db.value(
             "SELECT 1 FROM inbox WHERE key = ?1 AND body IS NOT NULL"
             " UNION SELECT 1 FROM outbox WHERE place = ?2 AND state = 'waiting'"
             " UNION SELECT 1 FROM conversations JOIN entries ON entries.id ="

@@ -1,9 +1,6 @@
 """`/metrics`. Every label comes from a fixed list, so that none can hold a person's data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from prometheus_client import (
     CONTENT_TYPE_PLAIN_0_0_4,
@@ -16,13 +13,11 @@ from prometheus_client import (
 )
 
 from connectors.http import HttpError, HttpSettings, Request, Response, Route, same_secret
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
+from gateway.features.host import Host
 from memory.database import Transaction
 from memory.entries import Answer, Entry, ToolResult, TurnEnded
 from memory.journal import Appended
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 _QUEUES = {
@@ -32,9 +27,9 @@ _QUEUES = {
 }
 
 
-class Metrics(GatewayFeature):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
+class Metrics(HostedFeature):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
@@ -82,15 +77,15 @@ class Metrics(GatewayFeature):
                 self._turn_seconds.observe(turn_seconds)
 
     async def _scrape(self, request: Request) -> Response:
-        gateway = self._gateway
-        token = gateway.config.read(HttpSettings).metrics_token.get_secret_value()
+        host = self._host
+        token = host.config.read(HttpSettings).metrics_token.get_secret_value()
         if token and not same_secret(request.bearer, token):
             raise HttpError(401, "This needs KERYX_HTTP_METRICS_TOKEN as a bearer token.")
         for queue, query in _QUEUES.items():
-            ((depth, oldest),) = await gateway.db.all(query)
+            ((depth, oldest),) = await host.db.all(query)
             self._depth.labels(queue).set(depth)
-            self._age.labels(queue).set(gateway.clock.now() - oldest if depth else 0)
-        report = await gateway.connectors.report()
+            self._age.labels(queue).set(host.clock.now() - oldest if depth else 0)
+        report = await host.connectors.report()
         self._state.clear()
         for health in report:
             self._state.labels(health.name, health.state).set(1)

@@ -11,7 +11,7 @@ from typing import cast
 from connectors.api import INSTANCE, NAME, Api
 from connectors.envelope import Address, Envelope, Sender, Session
 from connectors.http import HttpError, Request, Response, Route
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.http.chat_request import ChatRequest
 from gateway.http.exchange import Exchange
 from gateway.http.keys import account_of
@@ -24,7 +24,7 @@ _UNANSWERED = "unanswered"
 _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 
-class OpenAiApi(GatewayFeature):
+class OpenAiApi(HostedFeature):
     def routes(self) -> Sequence[Route]:
         return [
             Route("GET", "/v1/models", self._models),
@@ -41,7 +41,7 @@ class OpenAiApi(GatewayFeature):
         account, chat = await self._account(request), ChatRequest.of(request)
         head = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
-            "created": int(self._gateway.clock.now()),
+            "created": int(self._host.clock.now()),
             "model": CURRENT_CHAT if chat.model == CURRENT_CHAT else OWN_CHATS,
         }
         usage: dict[str, int] = {}
@@ -57,7 +57,7 @@ class OpenAiApi(GatewayFeature):
         )
 
     async def _account(self, request: Request) -> Account:
-        if account := await account_of(self._gateway.db, request.bearer):
+        if account := await account_of(self._host.db, request.bearer):
             return account
         raise HttpError(401, "The API key is missing, wrong or revoked.", fix="See `keryx keys`.")
 
@@ -65,15 +65,15 @@ class OpenAiApi(GatewayFeature):
         self, account: Account, chat: ChatRequest, digest: str, usage: dict[str, int]
     ) -> AsyncGenerator[str, None]:
         """Fills in `usage` once the text is complete."""
-        gateway, address = self._gateway, Address(NAME, INSTANCE, str(account.id))
-        async with cast(Api, gateway.connectors.all[NAME]).listening(address) as heard:
+        host, address = self._host, Address(NAME, INSTANCE, str(account.id))
+        async with cast(Api, host.connectors.all[NAME]).listening(address) as heard:
             envelope = await self._envelope(account, address, chat, digest)
-            exchange = Exchange(gateway, envelope)
+            exchange = Exchange(host, envelope)
             async with contextlib.aclosing(exchange.run(heard, live=bool(chat.stream))) as pieces:
                 async for piece in pieces:
                     yield piece
             usage |= await exchange.usage()
-            async with gateway.db.write() as tx:
+            async with host.db.write() as tx:
                 await tx.run("DELETE FROM cursors WHERE name = ?", _cursor(account, _UNANSWERED))
                 if side := envelope.session.side:
                     # Only its latest exchange leads back to a conversation: an edit is a new one.
@@ -85,7 +85,7 @@ class OpenAiApi(GatewayFeature):
 
     async def _key(self, account: Account, digest: str) -> str:
         """A repeat of a request that got no answer is the same message, after a restart too."""
-        async with self._gateway.db.write() as tx:
+        async with self._host.db.write() as tx:
             name = _cursor(account, _UNANSWERED)
             earlier, _, key = (await read_cursor(tx, name) or "").partition(" ")
             if earlier != digest:
@@ -96,13 +96,13 @@ class OpenAiApi(GatewayFeature):
     async def _envelope(
         self, account: Account, address: Address, chat: ChatRequest, digest: str
     ) -> Envelope:
-        gateway, key, body, side = self._gateway, await self._key(account, digest), chat.news, None
+        host, key, body, side = self._host, await self._key(account, digest), chat.news, None
         if chat.model != CURRENT_CHAT:
             for mark in chat.marks:
-                side = side or await read_cursor(gateway.db, _cursor(account, mark))
+                side = side or await read_cursor(host.db, _cursor(account, mark))
             if side is None:
                 side, body = f"api-{key}", replace(body, quotes=chat.opening)
-        sender, now = Sender(account.user, account.name), gateway.clock.now()
+        sender, now = Sender(account.user, account.name), host.clock.now()
         return Envelope(key, address, sender, body, now, key, session=Session(side=side))
 
     async def _events(
@@ -121,7 +121,7 @@ class OpenAiApi(GatewayFeature):
         def delta(finish: str | None = None, **fields: str) -> str:
             return event(choices=[{"index": 0, "delta": fields, "finish_reason": finish}])
 
-        clock = self._gateway.clock
+        clock = self._host.clock
         async with contextlib.aclosing(pieces):
             yield delta(role="assistant", content="")
             written = clock.steady()

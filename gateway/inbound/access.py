@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import structlog
 
+from agent_core.core import Core
 from config.home import Home
 from config.plugins import Plugins
 from config.settings import Config
@@ -244,3 +245,11 @@ def _promotes(account: Account, role: Role) -> bool:
     if role is Role.OWNER:
         return account.person != OWNER_ID
     return role is Role.MEMBER and account.admitted_by == AdmittedBy.PUBLIC
+
+
+def access_of(core: Core) -> Access:
+    return core.shared(_access)
+
+
+def _access(core: Core) -> Access:
+    return Access(core.config.home, platform_settings(core.config, core.plugins))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Protocol
 
 from config.clock import Clock
 from config.codec import decode, encode
@@ -36,6 +37,16 @@ class Waiting:
     id: int
     at: float
     arrival: Arrival
+
+
+class KnownCommands(Protocol):
+    """Tells chat commands from messages."""
+
+    def menu(self) -> dict[str, str]: ...
+
+    def is_command(self, arrival: Arrival) -> bool: ...
+
+    def is_urgent(self, arrival: Arrival) -> bool: ...
 
 
 class Inbox:

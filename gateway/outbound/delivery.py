@@ -1,16 +1,14 @@
 """Delivers the outbox: in order within a chat, and for as long as it takes."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import deque
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import structlog
 
-from config.clock import backoff
+from config.clock import Clock, backoff
 from config.codec import decode, encode
 from connectors.contract import (
     Attended,
@@ -23,12 +21,12 @@ from connectors.contract import (
 )
 from connectors.envelope import Address
 from gateway.outbound.outbox import Reply
+from gateway.outbound.pacing import Pacer
+from gateway.outbound.previews import Previews
 from gateway.outbound.splitting import marked_as_repeat, parts_of
+from gateway.platforms.supervisor import Connectors
 from gateway.workers import Workers
-from memory.database import Row, StorageError, Transaction
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
+from memory.database import Database, Row, StorageError, Transaction
 
 log = structlog.get_logger()
 _LONGEST_WAIT = 20
@@ -38,9 +36,20 @@ _SPLIT_IN_A_THREAD_ABOVE = 4000
 
 
 class Delivery:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        self._workers = Workers(self._deliver_all, gateway.clock)
+    def __init__(
+        self,
+        db: Database,
+        clock: Clock,
+        connectors: Connectors,
+        pacer: Pacer,
+        previews: Previews,
+        on_failure: Callable[[Transaction, str, str], Awaitable[None]],
+    ) -> None:
+        """`on_failure` gets the key of a reply that a platform refused for good, and the reason."""
+        self.db, self.clock, self.connectors = db, clock, connectors
+        self.pacer, self.previews = pacer, previews
+        self._on_failure = on_failure
+        self._workers = Workers(self._deliver_all, clock)
         self._nudges: dict[str, asyncio.Event] = {}
         self.early_failures: deque[tuple[str, str, str]] = deque(maxlen=100)
         """Place, message id and reason, for word of a failure that overtook its send's answer."""
@@ -55,9 +64,7 @@ class Delivery:
         self._workers.wake(place)
 
     async def wake_unfinished(self) -> None:
-        for row in await self._gateway.db.all(
-            "SELECT DISTINCT place FROM outbox WHERE state = 'waiting'"
-        ):
+        for row in await self.db.all("SELECT DISTINCT place FROM outbox WHERE state = 'waiting'"):
             self._workers.wake(row["place"])
 
     def reopen(self, place: str) -> None:
@@ -70,22 +77,29 @@ class Delivery:
 
     async def undelivered(self, place: str, message_id: str, reason: str) -> None:
         """The platform took a message, and now says that it failed."""
-        async with self._gateway.db.write() as tx:
+        async with self.db.write() as tx:
             if row := await tx.one(
                 "SELECT id, key FROM outbox_parts JOIN outbox ON id = outbox"
                 " WHERE message_id = ? AND place = ? AND outbox.state != 'failed'",
                 *(message_id, place),
             ):
-                await _give_up(self._gateway, tx, place, row, reason)
+                await self.give_up(tx, place, row, reason)
             else:
                 self.early_failures.append((place, message_id, reason))
 
+    async def give_up(self, tx: Transaction, place: str, row: Row, reason: str) -> None:
+        log.error("reply undeliverable", place=place, reason=reason)
+        await tx.run(
+            "UPDATE outbox SET state = 'failed', error = ? WHERE id = ?", reason, row["id"]
+        )
+        await self._on_failure(tx, row["key"], reason)
+
     async def _deliver_all(self, place: str) -> None:
         address = Address.parse(place)
-        connector = self._gateway.connectors.get(address.connector)
+        connector = self.connectors.get(address.connector)
         if connector is None or connector.instance != address.instance:
             return  # It waits until that bot is configured again.
-        while row := await self._gateway.db.one(
+        while row := await self.db.one(
             "SELECT id, key, entry, body,"
             " EXISTS (SELECT 1 FROM outbox_parts WHERE outbox = id) AS split"
             " FROM outbox WHERE place = ? AND state = 'waiting' ORDER BY id LIMIT 1",
@@ -93,20 +107,13 @@ class Delivery:
         ):
             self._nudges[place] = asyncio.Event()
             try:
-                await _Sending(self._gateway, connector, address, row, self._nudges[place]).run()
+                await _Sending(self, connector, address, row, self._nudges[place]).run()
             except _Away:
                 return
             except _Rewritten:
                 continue
             finally:
                 del self._nudges[place]
-
-
-async def _give_up(gateway: Gateway, tx: Transaction, place: str, row: Row, reason: str) -> None:
-    log.error("reply undeliverable", place=place, reason=reason)
-    await tx.run("UPDATE outbox SET state = 'failed', error = ? WHERE id = ?", reason, row["id"])
-    for feature in gateway.features:
-        await feature.undeliverable(tx, row["key"], reason)
 
 
 class _Away(Exception):
@@ -121,7 +128,7 @@ class _Rewritten(Exception):
 class _Sending:
     """One reply on its way."""
 
-    gateway: Gateway
+    delivery: Delivery
     connector: Connector
     address: Address
     row: Row
@@ -138,20 +145,20 @@ class _Sending:
             for number, part, in_doubt in remaining:
                 message_id = await self._send(number, part, in_doubt)
                 await self._confirm(number, part, message_id)
-                for place, failed, reason in self.gateway.delivery.early_failures:
+                for place, failed, reason in self.delivery.early_failures:
                     if (place, failed) == (str(self.address), message_id):
                         raise Undeliverable(reason)
         except Undeliverable as error:
-            async with self.gateway.db.write() as tx:
-                await _give_up(self.gateway, tx, str(self.address), self.row, str(error))
+            async with self.delivery.db.write() as tx:
+                await self.delivery.give_up(tx, str(self.address), self.row, str(error))
         if not remaining:
-            await self.gateway.db.run(
+            await self.delivery.db.run(
                 "UPDATE outbox SET state = 'sent', body = NULL WHERE id = ?", self.row["id"]
             )
 
     async def _remaining(self) -> list[tuple[int, Part, bool]]:
         if self.row["split"]:
-            rows = await self.gateway.db.all(
+            rows = await self.delivery.db.all(
                 "SELECT * FROM outbox_parts WHERE outbox = ? AND state != 'sent' ORDER BY number",
                 self.row["id"],
             )
@@ -176,20 +183,20 @@ class _Sending:
         while True:
             self._check_attached()
             try:
-                async with self.gateway.pacer.turn(self.address, self._capabilities):
+                async with self.delivery.pacer.turn(self.address, self._capabilities):
                     await self._begin(number, part)
                     return await self._attempt(number, part, in_doubt)
             except RetryLater as error:
                 self._note(error)
                 if not in_doubt:
-                    async with self.gateway.db.write() as tx:
+                    async with self.delivery.db.write() as tx:
                         await self._set_state(tx, number, "waiting")
-                await self.gateway.clock.sleep(error.after or next(waits))
+                await self.delivery.clock.sleep(error.after or next(waits))
             except Uncertain as error:
                 self._note(error)
                 in_doubt = True
                 self.nudge.clear()
-                await self.gateway.clock.wait(self.nudge, next(doubtful_waits))
+                await self.delivery.clock.wait(self.nudge, next(doubtful_waits))
 
     async def _attempt(self, number: int, part: Part, in_doubt: bool) -> str:
         await self._check_files(part)
@@ -197,7 +204,7 @@ class _Sending:
             if (
                 number == 0
                 and self.row["entry"]
-                and (shown := await self.gateway.previews.replace(self.address, part))
+                and (shown := await self.delivery.previews.replace(self.address, part))
             ):
                 return shown
             repeat = in_doubt and not self._capabilities.idempotent
@@ -223,7 +230,7 @@ class _Sending:
 
     async def _begin(self, number: int, part: Part) -> None:
         """Record that it may have left. The first attempt stores the parts, to save a commit."""
-        async with self.gateway.db.write() as tx:
+        async with self.delivery.db.write() as tx:
             if self._unstored:
                 body = await tx.value("SELECT body FROM outbox WHERE id = ?", self.row["id"])
                 if body != self.row["body"]:
@@ -249,7 +256,7 @@ class _Sending:
         return body
 
     async def _confirm(self, number: int, part: Part, message_id: str) -> None:
-        async with self.gateway.db.write() as tx:
+        async with self.delivery.db.write() as tx:
             await tx.run(
                 "UPDATE outbox_parts SET state = 'sent', message_id = ?, body = NULL"
                 " WHERE outbox = ? AND number = ?",
@@ -273,4 +280,4 @@ class _Sending:
 
     def _note(self, error: Exception) -> None:
         log.warning("reply delayed", place=str(self.address), reason=str(error))
-        self.gateway.connectors.note_error(self.address.connector, error)
+        self.delivery.connectors.note_error(self.address.connector, error)

@@ -28,7 +28,7 @@ class Outbox:
     def __init__(self, clock: Clock, wake: Callable[[str], None] = lambda _: None) -> None:
         """A process with no delivery of its own wakes none, and calls `tell_daemon` after."""
         self._clock = clock
-        self._wake = wake
+        self.wake = wake
 
     async def post(
         self,
@@ -50,7 +50,7 @@ class Outbox:
             *(key or secrets.token_hex(12), Address.parse(place).connector, place),
             *(self._clock.now(), entry, taint, encode(reply)),
         )
-        tx.after_commit(lambda: self._wake(place))
+        tx.after_commit(lambda: self.wake(place))
 
     async def answer(
         self,

@@ -1,21 +1,20 @@
 """Shows a turn while it runs. A preview is disposable: losing one loses nothing."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import secrets
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
 from weakref import WeakValueDictionary
 
 import structlog
 
 from agent_core.events import Called, Calling, Emit, Event, Progress, TextDelta, Thinking, unwatched
+from config.clock import Clock
 from config.errors import KeryxError
 from connectors.contract import (
     Activity,
     Attended,
+    Capabilities,
     Connector,
     Drafts,
     Edits,
@@ -28,11 +27,11 @@ from connectors.contract import (
 from connectors.envelope import Address
 from connectors.markdown import parse_markdown, to_markdown
 from connectors.markup import RichText
+from gateway.outbound.pacing import Pacer
 from gateway.outbound.splitting import marked_as_repeat, split
+from gateway.platforms.supervisor import Connectors
+from memory.database import Database
 from memory.entries import Status
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 log = structlog.get_logger()
 _FIRST_SIGN_SECONDS = 0.4  # A quick answer needs no preview.
@@ -44,8 +43,11 @@ _UNCONFIRMED = ""
 
 
 class Previews:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
+    def __init__(self, db: Database, clock: Clock, connectors: Connectors, pacer: Pacer) -> None:
+        self._db = db
+        self._clock = clock
+        self._connectors = connectors
+        self._pacer = pacer
         self._live: dict[str, _Preview] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -53,14 +55,14 @@ class Previews:
     @contextlib.contextmanager
     def watch(self, place: str | None) -> Iterator[Emit]:
         address = Address.parse(place) if place else None
-        connector = self._gateway.connectors.get(address.connector) if address else None
+        connector = self._connectors.get(address.connector) if address else None
         if place is None or address is None or connector is None:
             yield unwatched
         elif isinstance(connector, Attended):
             yield lambda event: connector.show(address, *_activity(event))
         else:
             preview = self._live[place] = _Preview(
-                self._gateway, connector, address, self._lock(place)
+                self._db, self._clock, connector, address, self._lock(place), self._may_send
             )
             self._tasks.add(task := asyncio.create_task(preview.run()))
             task.add_done_callback(self._tasks.discard)
@@ -70,9 +72,6 @@ class Previews:
                 preview.ended.set()
                 self._live.pop(place, None)
 
-    def running_on(self, connector: str) -> int:
-        return sum(place.startswith(f"{connector}/") for place in self._live)
-
     def finish(self, place: str) -> None:
         """The text streamed so far is about to be sent for good."""
         if preview := self._live.get(place):
@@ -80,8 +79,8 @@ class Previews:
 
     async def replace(self, address: Address, part: Part) -> str | None:
         """Turn the chat's preview message into `part`, or else clear it away."""
-        connector = self._gateway.connectors.get(address.connector)
-        place, db = str(address), self._gateway.db
+        connector = self._connectors.get(address.connector)
+        place, db = str(address), self._db
         if connector is None or not isinstance(connector, Edits):
             return None
         async with self._lock(place):
@@ -110,15 +109,27 @@ class Previews:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    def _may_send(self, address: Address, capabilities: Capabilities) -> bool:
+        running = sum(place.startswith(f"{address.connector}/") for place in self._live)
+        if (rate := capabilities.overall_rate) and running > rate.count / 2:
+            return False  # Their answers will need all of it.
+        return self._pacer.spare(address, capabilities)
+
     def _lock(self, place: str) -> asyncio.Lock:
         return self._locks.setdefault(place, asyncio.Lock())
 
 
 class _Preview:
     def __init__(
-        self, gateway: Gateway, connector: Connector, address: Address, lock: asyncio.Lock
+        self,
+        db: Database,
+        clock: Clock,
+        connector: Connector,
+        address: Address,
+        lock: asyncio.Lock,
+        may_send: Callable[[Address, Capabilities], bool],
     ) -> None:
-        self._gateway = gateway
+        self._db, self._clock, self._may_send = db, clock, may_send
         self._connector = connector
         self._address = address
         self._capabilities = connector.capabilities(address)
@@ -135,7 +146,7 @@ class _Preview:
             self._text += event.text
 
     async def run(self) -> None:
-        await self._gateway.clock.wait(self.ended, _FIRST_SIGN_SECONDS)
+        await self._clock.wait(self.ended, _FIRST_SIGN_SECONDS)
         tick = 0
         try:
             while not self.ended.is_set():
@@ -148,7 +159,7 @@ class _Preview:
                 ):
                     await self._connector.typing(self._address)
                 tick += 1
-                await self._gateway.clock.wait(self.ended, _REFRESH_SECONDS)
+                await self._clock.wait(self.ended, _REFRESH_SECONDS)
         except KeryxError as error:
             log.debug("preview given up", place=str(self._address), reason=str(error))
         except Exception:
@@ -170,7 +181,7 @@ class _Preview:
 
     async def _show_as_message(self, editor: Edits, text: RichText) -> None:
         part = Part(secrets.token_hex(12), text, to_markdown(text), Kind.NOTICE, last=False)
-        db, place = self._gateway.db, str(self._address)
+        db, place = self._db, str(self._address)
         if self.message_id:
             await editor.edit(self._address, self.message_id, part)
         elif not await db.value(  # An earlier reply or preview comes first.
@@ -187,10 +198,7 @@ class _Preview:
             await db.run("REPLACE INTO previews VALUES (?, ?)", place, self.message_id)
 
     def _spare(self) -> bool:
-        rate = self._capabilities.overall_rate
-        if rate and self._gateway.previews.running_on(self._address.connector) > rate.count / 2:
-            return False  # Their answers will need all of it.
-        return self._gateway.pacer.spare(self._address, self._capabilities)
+        return self._may_send(self._address, self._capabilities)
 
 
 def _activity(event: Event) -> tuple[Activity, str]:

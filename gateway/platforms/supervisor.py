@@ -1,23 +1,20 @@
 """Keeps each connector running, alone: one that fails or hangs takes no other with it."""
 
-from __future__ import annotations
-
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import structlog
 
+from agent_core.core import Core
 from config.cancellation import stray_cancellation_fails
 from config.clock import backoff
 from config.errors import KeryxError, SetupError
 from connectors.contract import CommandMenu, Connector, Inbox, RetryLater
 from connectors.envelope import Address, Envelope
 from memory.cursors import read_cursor, save_cursor
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
+from memory.database import Database
 
 log = structlog.get_logger()
 _STABLE_SECONDS = 60  # A connection that drops sooner does not reset the backoff.
@@ -39,24 +36,45 @@ class Health:
         return f"{self.name}: {self.state}{queue}{error}"
 
 
+class Receiver(Protocol):
+    async def accept(self, *envelopes: Envelope) -> None: ...
+
+
+class Sender(Protocol):
+    def wake(self, place: str) -> None: ...
+
+    async def undelivered(self, place: str, message_id: str, reason: str) -> None: ...
+
+
 class Connectors:
-    def __init__(self, gateway: Gateway, connectors: Mapping[str, Connector]) -> None:
-        self._gateway = gateway
+    receiver: Receiver
+    sender: Sender
+
+    def __init__(
+        self, core: Core, connectors: Mapping[str, Connector], menu: Callable[[], dict[str, str]]
+    ) -> None:
+        self._db, self._clock, self._secrets = core.db, core.clock, core.config.secrets
+        self.menu = menu
+        """The chat commands, each with its summary."""
         self.all = dict(connectors)
         self.health = {name: Health(name) for name in connectors}
-        for (kind, name), error in gateway.core.plugins.broken.items():
+        for (kind, name), error in core.plugins.broken.items():
             if kind == "connector":
                 self.health[name] = Health(name, "failed", error)
         self.failed = asyncio.Event()
         """Set each time that one gives up for good."""
         self._tasks: list[asyncio.Task[None]] = []
 
+    def report_to(self, receiver: Receiver, sender: Sender) -> None:
+        """Those two are made later, since they need the connectors."""
+        self.receiver, self.sender = receiver, sender
+
     def get(self, name: str) -> Connector | None:
         return self.all.get(name)
 
     def inbox_of(self, name: str) -> Inbox:
         """For what reaches a connector outside its `run`."""
-        return _Port(self._gateway, name)
+        return _Port(self, self._db, name)
 
     def start(self) -> None:
         self._tasks = [asyncio.create_task(self._supervise(name), name=name) for name in self.all]
@@ -74,13 +92,11 @@ class Connectors:
                 log.exception("connector did not close", connector=name)
 
     def note_error(self, name: str, error: Exception) -> None:
-        self.health[name].last_error = self._gateway.config.secrets.mask(
-            str(error) or type(error).__name__
-        )
+        self.health[name].last_error = self._secrets.mask(str(error) or type(error).__name__)
 
     async def report(self) -> list[Health]:
         report = {name: replace(health) for name, health in self.health.items()}
-        for row in await self._gateway.db.all(
+        for row in await self._db.all(
             "SELECT connector, count(*), 0, NULL FROM outbox WHERE state = 'waiting'"
             " GROUP BY 1 UNION ALL"
             " SELECT connector, 0, count(*), max(error) FROM outbox WHERE state = 'failed'"
@@ -94,12 +110,12 @@ class Connectors:
         return list(report.values())
 
     async def _supervise(self, name: str) -> None:
-        clock, health, waits = self._gateway.clock, self.health[name], backoff()
+        clock, health, waits = self._clock, self.health[name], backoff()
         while True:
             started, previous = clock.steady(), (health.state, health.last_error)
             try:
                 with stray_cancellation_fails():
-                    await _Port(self._gateway, name).run()
+                    await _Port(self, self._db, name).run()
                 raise RetryLater("The connection closed.")
             except SetupError as error:
                 health.state = "failed"
@@ -125,10 +141,11 @@ class Connectors:
 class _Port:
     """A connector's view of the gateway, for one run."""
 
-    def __init__(self, gateway: Gateway, name: str) -> None:
-        self._gateway = gateway
+    def __init__(self, connectors: Connectors, db: Database, name: str) -> None:
+        self._connectors = connectors
+        self._db = db
         self._name = name
-        self._connector = gateway.connectors.all[name]
+        self._connector = connectors.all[name]
         self._watchdog = asyncio.timeout(self._connector.silence_limit)
         self._running = False
         self._menu: asyncio.Task[None] | None = None
@@ -147,14 +164,14 @@ class _Port:
 
     async def accept(self, *envelopes: Envelope) -> None:
         self.alive()
-        await self._gateway.admission.accept(*envelopes)
+        await self._connectors.receiver.accept(*envelopes)
 
     def alive(self) -> None:
         if not self._running or self._watchdog.expired():
             return
         if limit := self._connector.silence_limit:
             self._watchdog.reschedule(asyncio.get_running_loop().time() + limit)
-        health = self._gateway.connectors.health[self._name]
+        health = self._connectors.health[self._name]
         if health.state != "connected":
             health.state = "connected"
             log.info("connected", connector=self._name)
@@ -162,23 +179,23 @@ class _Port:
             self._menu = asyncio.create_task(self._offer_commands(self._connector))
 
     def reachable(self, address: Address) -> None:
-        self._gateway.delivery.wake(str(address))
+        self._connectors.sender.wake(str(address))
 
     async def undelivered(self, address: Address, message_id: str, reason: str) -> None:
-        await self._gateway.delivery.undelivered(str(address), message_id, reason)
+        await self._connectors.sender.undelivered(str(address), message_id, reason)
 
     async def cursor(self, name: str) -> str | None:
-        return await read_cursor(self._gateway.db, self._qualified(name))
+        return await read_cursor(self._db, self._qualified(name))
 
     async def save_cursor(self, name: str, value: str) -> None:
-        async with self._gateway.db.write() as tx:
+        async with self._db.write() as tx:
             await save_cursor(tx, self._qualified(name), value)
 
     def _qualified(self, name: str) -> str:
         return f"{self._name}/{self._connector.instance}/{name}"
 
     async def _offer_commands(self, menu: CommandMenu) -> None:
-        commands = sorted((c.name, c.summary) for c in self._gateway.commands.table.values())
+        commands = sorted(self._connectors.menu().items())
         try:
             if await self.cursor("menu") != repr(commands):
                 await menu.offer_commands(commands)

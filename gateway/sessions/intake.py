@@ -1,26 +1,22 @@
 """Makes a journal entry of an arrival, keeping its author's words apart from all other text."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import structlog
 
 from agent_core.loop.run import with_context
 from agent_core.turn import Turn
-from config.clock import backoff
+from config.clock import Clock, backoff
 from config.errors import KeryxError
 from connectors.contract import Downloads, RetryLater, Uncertain
 from connectors.envelope import Attachment, Edit, Quote, Text
-from gateway.features.contract import Reading
 from gateway.inbound.inbox import Arrival
 from gateway.outbound.outbox import taint_of_sent
+from gateway.platforms.supervisor import Connectors
 from memory.database import StorageError
-from memory.entries import Aside, Context, Message
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
+from memory.entries import Aside, Context, Message, StoredFile
 
 log = structlog.get_logger()
 MESSAGE_CHARACTERS = 200_000
@@ -32,44 +28,94 @@ _TAINTS = {"forward": "a forwarded message", "other": "a quoted message"}
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What an attachment adds to its message."""
+
+    words: str = ""
+    """The sender's own, as in a voice note."""
+    quoted: str = ""
+    files: tuple[StoredFile, ...] = ()
+    taint: str | None = None
+    context: tuple[Context, ...] = ()
+    problems: tuple[str, ...] = ()
+    """What was left unread, which the person and the model are both told."""
+
+
+class AttachmentReader(Protocol):
+    async def read(self, turn: Turn, attachment: Attachment, data: bytes) -> Reading: ...
+
+
+@dataclass(frozen=True)
 class Taken:
     entry: Message | Aside | None
     """None if nothing in it could be read."""
     problems: tuple[str, ...] = ()
 
 
-async def take_in(gateway: Gateway, turn: Turn, arrival: Arrival) -> Taken:
-    body = arrival.body
-    words = body.text if isinstance(body, Edit) else arrival.words
-    text = body if isinstance(body, Text) else Text(words)
-    readings = [Reading(words, taint=arrival.taint)]
-    readings += [await _quoted(turn, quote) for quote in text.quotes]
-    problems = []
-    if len(text.attachments) > ATTACHMENTS:
-        problems.append(f"I read only the first {ATTACHMENTS} attachments.")
-    for attachment in text.attachments[:ATTACHMENTS] if arrival.aside is None else ():
+@dataclass(frozen=True)
+class Intake:
+    clock: Clock
+    connectors: Connectors
+    reader_of: Callable[[Attachment], AttachmentReader | None]
+
+    async def take_in(self, turn: Turn, arrival: Arrival) -> Taken:
+        body = arrival.body
+        words = body.text if isinstance(body, Edit) else arrival.words
+        text = body if isinstance(body, Text) else Text(words)
+        readings = [Reading(words, taint=arrival.taint)]
+        readings += [await _quoted(turn, quote) for quote in text.quotes]
+        problems = []
+        if len(text.attachments) > ATTACHMENTS:
+            problems.append(f"I read only the first {ATTACHMENTS} attachments.")
+        for attachment in text.attachments[:ATTACHMENTS] if arrival.aside is None else ():
+            try:
+                reading = await self._read(turn, attachment)
+            except StorageError:
+                raise
+            except KeryxError as error:
+                problems.append(f"I could not read the {_named(attachment)}. {error}")
+            else:
+                readings.append(_attributed(reading, text))
+                problems += reading.problems
+        words = _joined([reading.words for reading in readings], problems)
+        quoted = _joined([reading.quoted for reading in readings], problems)
+        files = tuple(file for reading in readings for file in reading.files)
+        taint = next(filter(None, (reading.taint for reading in readings)), None)
+        if not (words or quoted or files):
+            return Taken(None, tuple(problems))
+        if arrival.aside is not None:
+            return Taken(Aside(arrival.aside, f"{quoted}\n{words}".strip(), arrival.origin, taint))
+        context = [*arrival.context, *[_EDITED] * isinstance(body, Edit)]
+        context += dict.fromkeys(item for reading in readings for item in reading.context)
+        context += [Context("told to the person", problem) for problem in problems]
+        message = Message(words, arrival.origin, quoted, tuple(context), files, taint)
+        return Taken(await with_context(turn, message), tuple(problems))
+
+    async def _read(self, turn: Turn, attachment: Attachment) -> Reading:
+        reader = self.reader_of(attachment)
+        connector = self.connectors.get(turn.origin.platform)
+        if reader is None or not isinstance(connector, Downloads):
+            raise KeryxError(
+                "I cannot open that kind of attachment.", fix="Please send it as text."
+            )
+        data = await self._download(connector, attachment)
         try:
-            reading = await _read(gateway, turn, attachment)
-        except StorageError:
+            return await reader.read(turn, attachment, data)
+        except KeryxError:
             raise
-        except KeryxError as error:
-            problems.append(f"I could not read the {_named(attachment)}. {error}")
-        else:
-            readings.append(_attributed(reading, text))
-            problems += reading.problems
-    words = _joined([reading.words for reading in readings], problems)
-    quoted = _joined([reading.quoted for reading in readings], problems)
-    files = tuple(file for reading in readings for file in reading.files)
-    taint = next(filter(None, (reading.taint for reading in readings)), None)
-    if not (words or quoted or files):
-        return Taken(None, tuple(problems))
-    if arrival.aside is not None:
-        return Taken(Aside(arrival.aside, f"{quoted}\n{words}".strip(), arrival.origin, taint))
-    context = [*arrival.context, *[_EDITED] * isinstance(body, Edit)]
-    context += dict.fromkeys(item for reading in readings for item in reading.context)
-    context += [Context("told to the person", problem) for problem in problems]
-    message = Message(words, arrival.origin, quoted, tuple(context), files, taint)
-    return Taken(await with_context(turn, message), tuple(problems))
+        except Exception as error:
+            log.exception("attachment not read", kind=attachment.kind)
+            raise KeryxError(f"Reading it failed with {type(error).__name__}.") from error
+
+    async def _download(self, connector: Downloads, attachment: Attachment) -> bytes:
+        deadline, waits = self.clock.steady() + _DOWNLOAD_PATIENCE, backoff()
+        while True:
+            try:
+                return await connector.download(attachment, ATTACHMENT_BYTES)
+            except (RetryLater, Uncertain):
+                if self.clock.steady() > deadline:
+                    raise
+                await self.clock.sleep(next(waits))
 
 
 async def _quoted(turn: Turn, quote: Quote) -> Reading:
@@ -102,29 +148,3 @@ def _joined(texts: list[str], problems: list[str]) -> str:
             f"I read only the first {MESSAGE_CHARACTERS:,} characters. Send the rest as a file."
         )
     return text[:MESSAGE_CHARACTERS]
-
-
-async def _read(gateway: Gateway, turn: Turn, attachment: Attachment) -> Reading:
-    reader = next((feature for feature in gateway.features if feature.reads(attachment)), None)
-    connector = gateway.connectors.get(turn.origin.platform)
-    if reader is None or not isinstance(connector, Downloads):
-        raise KeryxError("I cannot open that kind of attachment.", fix="Please send it as text.")
-    data = await _download(gateway, connector, attachment)
-    try:
-        return await reader.read(turn, attachment, data)
-    except KeryxError:
-        raise
-    except Exception as error:
-        log.exception("attachment not read", kind=attachment.kind)
-        raise KeryxError(f"Reading it failed with {type(error).__name__}.") from error
-
-
-async def _download(gateway: Gateway, connector: Downloads, attachment: Attachment) -> bytes:
-    deadline, waits = gateway.clock.steady() + _DOWNLOAD_PATIENCE, backoff()
-    while True:
-        try:
-            return await connector.download(attachment, ATTACHMENT_BYTES)
-        except (RetryLater, Uncertain):
-            if gateway.clock.steady() > deadline:
-                raise
-            await gateway.clock.sleep(next(waits))

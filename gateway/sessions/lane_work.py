@@ -1,24 +1,24 @@
-"""What one lane does: it moves arrivals into the journal and carries turns through."""
+"""What a lane does: it moves arrivals into the journal and carries turns through."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
+from agent_core.core import Core
 from agent_core.events import Emit, unwatched
 from agent_core.loop.run import advance
 from agent_core.loop.steps import pending_question
 from agent_core.turn import Turn
 from connectors.contract import Kind
 from connectors.envelope import Text
-from gateway.features.commands import run_command
-from gateway.inbound.inbox import Waiting
+from gateway.inbound.inbox import Inbox, KnownCommands, Waiting
 from gateway.inbound.routing import Lane, find_lane
-from gateway.outbound.outbox import Reply
+from gateway.outbound.outbox import Outbox, Reply
+from gateway.outbound.previews import Previews
 from gateway.people import find_person
 from gateway.sessions.conversations import current_conversation, roll_over
-from gateway.sessions.intake import take_in
+from gateway.sessions.intake import Intake
+from gateway.sessions.lanes import Lanes
 from memory.entries import (
     ApprovalAnswered,
     ApprovalAsked,
@@ -30,24 +30,26 @@ from memory.entries import (
 )
 from memory.journal import Journal
 
-if TYPE_CHECKING:
-    from gateway.app import Gateway
-
 _REST_OF_ALBUM_SECONDS = 0.8
 _QUESTION_HOLDS_A_ROOM_SECONDS = 300
 
 
+@dataclass(frozen=True)
 class LaneWork:
-    def __init__(
-        self, gateway: Gateway, lane: int, under_way: Callable[[], None] = lambda: None
-    ) -> None:
-        self._gateway = gateway
-        self._lane = lane
-        self._under_way = under_way
+    core: Core
+    lanes: Lanes
+    inbox: Inbox
+    outbox: Outbox
+    previews: Previews
+    intake: Intake
+    commands: KnownCommands
+    run_command: Callable[[Lane, Turn, Waiting], Awaitable[None]]
 
-    async def work_queue(self, *, inherited: bool) -> None:
+    async def work_queue(
+        self, number: int, under_way: Callable[[], None], *, inherited: bool
+    ) -> None:
         """Until nothing is left. `inherited`: a turn found open was cut off by a crash."""
-        while found := await self._open():
+        while found := await self._open(number):
             lane, journal = found
             if question := pending_question(journal.turn):
                 if not await self._wait_for_approval(lane, journal, question):
@@ -55,33 +57,32 @@ class LaneWork:
             elif journal.turn:
                 if inherited and not isinstance(journal.turn[-1].entry, ApprovalAnswered):
                     await journal.append(Resumed())
-                await self._advance(lane, journal)
-            elif self._gateway.lanes.draining or not await self._take_next(lane, journal):
+                await self._advance(lane, journal, under_way)
+            elif self.lanes.draining or not await self._take_next(lane, journal):
                 return
             inherited = False
 
-    async def work_urgent(self) -> None:
-        while items := await self._gateway.inbox.waiting(self._lane, urgent=True):
-            if (found := await self._open()) is None:
+    async def work_urgent(self, number: int) -> None:
+        while items := await self.inbox.waiting(number, urgent=True):
+            if (found := await self._open(number)) is None:
                 return
             await self._run_command(*found, items[0])
 
-    async def _open(self) -> tuple[Lane, Journal] | None:
-        lane = await find_lane(self._gateway.db, self._lane)
-        return (lane, await current_conversation(self._gateway.core, lane)) if lane else None
+    async def _open(self, number: int) -> tuple[Lane, Journal] | None:
+        lane = await find_lane(self.core.db, number)
+        return (lane, await current_conversation(self.core, lane)) if lane else None
 
     async def _take_next(self, lane: Lane, journal: Journal) -> bool:
-        gateway = self._gateway
-        if not (items := await gateway.inbox.waiting(lane.id)):
+        if not (items := await self.inbox.waiting(lane.id)):
             return False
         first, newest = items[0], items[-1]
-        if gateway.commands.find(first.arrival):
+        if self.commands.is_command(first.arrival):
             await self._run_command(lane, journal, first)
         elif first.arrival.aside is not None:
             await self._enter(lane, journal, [first])
-        elif (wait := _rest_follows_in(newest, gateway.clock.now())) and len(items) < 50:
-            await gateway.clock.sleep(wait)
-        elif not await roll_over(gateway.core, lane, journal):
+        elif (wait := _rest_follows_in(newest, self.core.clock.now())) and len(items) < 50:
+            await self.core.clock.sleep(wait)
+        elif not await roll_over(self.core, lane, journal):
             await self._enter(
                 lane, journal, [first, *self._joining(first.arrival.origin, items[1:])]
             )
@@ -92,35 +93,34 @@ class LaneWork:
 
         def joins(item: Waiting) -> bool:
             arrival = item.arrival
-            plain = arrival.aside is None and not self._gateway.commands.find(arrival)
+            plain = arrival.aside is None and not self.commands.is_command(arrival)
             return plain and arrival.origin.continues(origin)
 
         return list(takewhile(joins, items))
 
     async def _enter(self, lane: Lane, journal: Journal, items: list[Waiting]) -> None:
-        gateway = self._gateway
         for item in items:
             origin = item.arrival.origin
             turn = await self._turn(lane, journal, origin)
-            taken = turn and await take_in(gateway, turn, item.arrival)
-            async with gateway.db.write() as tx:
-                await gateway.inbox.handled(tx, item)
+            taken = turn and await self.intake.take_in(turn, item.arrival)
+            async with self.core.db.write() as tx:
+                await self.inbox.handled(tx, item)
                 if taken and taken.problems:
                     kind = Kind.NOTICE if taken.entry else Kind.FAILURE
-                    await gateway.outbox.answer(tx, origin, Reply("\n".join(taken.problems), kind))
+                    await self.outbox.answer(tx, origin, Reply("\n".join(taken.problems), kind))
                 if taken and taken.entry:
                     await journal.add(tx, taken.entry)
 
-    async def _advance(self, lane: Lane, journal: Journal) -> None:
+    async def _advance(self, lane: Lane, journal: Journal, under_way: Callable[[], None]) -> None:
         origin = journal.origin
 
         async def steer() -> None:
-            waiting = await self._gateway.inbox.waiting(lane.id)
+            waiting = await self.inbox.waiting(lane.id)
             own = [item for item in waiting if item.arrival.origin.continues(origin)]
             await self._enter(lane, journal, self._joining(origin, own))
-            self._under_way()
+            under_way()
 
-        with self._gateway.previews.watch(origin.place) as emit:
+        with self.previews.watch(origin.place) as emit:
             if turn := await self._turn(lane, journal, origin, emit):
                 await advance(turn, steer)
             else:
@@ -130,10 +130,9 @@ class LaneWork:
         self, lane: Lane, journal: Journal, question: ApprovalAsked
     ) -> bool:
         """Say whether anything changed. If not, the lane rests until the question expires."""
-        gateway = self._gateway
         deadline = question.expires_at
-        for item in await gateway.inbox.waiting(lane.id):
-            if gateway.commands.find(item.arrival):
+        for item in await self.inbox.waiting(lane.id):
+            if self.commands.is_command(item.arrival):
                 await self._run_command(lane, journal, item)
                 return True
             if item.arrival.typed and item.arrival.origin.person == question.approver:
@@ -141,31 +140,28 @@ class LaneWork:
                 return True
             if item.arrival.typed:
                 deadline = min(deadline, item.at + _QUESTION_HOLDS_A_ROOM_SECONDS)
-        if gateway.clock.now() < deadline:
-            gateway.lanes.wake_at(lane.id, deadline)
+        if self.core.clock.now() < deadline:
+            self.lanes.wake_at(lane.id, deadline)
             return False
         await journal.append(ApprovalAnswered(question.call, Verdict.EXPIRED))
         return True
 
     async def _run_command(self, lane: Lane, journal: Journal, item: Waiting) -> None:
-        command = self._gateway.commands.find(item.arrival)
         turn = await self._turn(lane, journal, item.arrival.origin)
-        if command and turn:
-            await run_command(self._gateway, command, lane, turn, item)
+        if turn and self.commands.is_command(item.arrival):
+            await self.run_command(lane, turn, item)
         else:
-            async with self._gateway.db.write() as tx:
-                await self._gateway.inbox.handled(tx, item)
+            async with self.core.db.write() as tx:
+                await self.inbox.handled(tx, item)
 
     async def _turn(
         self, lane: Lane, journal: Journal, origin: Origin, emit: Emit = unwatched
     ) -> Turn | None:
         """None for someone who has been removed since they wrote."""
-        person = await find_person(self._gateway.db, origin.person)
+        person = await find_person(self.core.db, origin.person)
         if person is None:
             return None
-        return Turn(
-            self._gateway.core, journal, origin, person.role, lane.direct, person.timezone, emit
-        )
+        return Turn(self.core, journal, origin, person.role, lane.direct, person.timezone, emit)
 
 
 def _rest_follows_in(item: Waiting, now: float) -> float:

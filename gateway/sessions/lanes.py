@@ -1,35 +1,41 @@
 """Runs each lane that has work: one at a time within a lane, also across processes."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Callable
+from typing import Protocol
 from weakref import WeakValueDictionary
 
+from agent_core.core import Core
 from config.errors import KeryxError
 from config.locks import NumberedLocks
 from gateway.inbound.routing import find_lane
 from gateway.sessions.burst_limit import BurstLimit
 from gateway.sessions.conversations import current_conversation
-from gateway.sessions.lane_work import LaneWork
 from gateway.workers import Workers
 from memory.journal import Journal
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 _LOCK_POLL_SECONDS = 0.1
 
 
+class Work(Protocol):
+    async def work_queue(
+        self, lane: int, under_way: Callable[[], None], *, inherited: bool
+    ) -> None: ...
+
+    async def work_urgent(self, lane: int) -> None: ...
+
+
 class Lanes:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        self._queued = Workers(self._work_queue, gateway.clock)
-        self._urgent = Workers(self._work_urgent, gateway.clock)
+    """Until it is given its work it wakes nothing, and what is stored waits for the daemon."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._work: Work | None = None
+        self._queued = Workers(self._work_queue, core.clock)
+        self._urgent = Workers(self._work_urgent, core.clock)
         self._in_process: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
-        self._across_processes = NumberedLocks(gateway.config.home.run / "lanes.lock")
+        self._across_processes = NumberedLocks(core.config.home.run / "lanes.lock")
         self._burst_limit = BurstLimit()
         self._alarms: dict[int, asyncio.Task[None]] = {}
         self._carried: set[int] = set()
@@ -42,12 +48,17 @@ class Lanes:
     def draining(self) -> bool:
         return self._queued.closing
 
+    def work_with(self, work: Work | None) -> None:
+        self._work = work
+
     def wake(self, lane: int, urgent: bool = False) -> None:
+        if self._work is None:
+            return
         (self._urgent if urgent else self._queued).wake(lane)
 
     def wake_at(self, lane: int, when: float) -> None:
         async def ring() -> None:
-            await self._gateway.clock.sleep(when - self._gateway.clock.now())
+            await self._core.clock.sleep(when - self._core.clock.now())
             self.wake(lane)
 
         self._alarms[lane] = asyncio.create_task(ring())
@@ -57,16 +68,18 @@ class Lanes:
         """Halt a lane and hold its journal. It carries on from whatever that then says."""
         async with self._held(lane, pushing_in=True):
             try:
-                if (found := await find_lane(self._gateway.db, lane)) is None:
+                if (found := await find_lane(self._core.db, lane)) is None:
                     raise KeryxError("That conversation no longer exists.")
-                yield await current_conversation(self._gateway.core, found)
+                yield await current_conversation(self._core, found)
             finally:
                 self.wake(lane)
 
-    async def close(self, grace: float) -> None:
+    async def drain(self, grace: float) -> None:
         await asyncio.gather(self._queued.close(grace), self._urgent.close(grace))
         for alarm in self._alarms.values():
             alarm.cancel()
+
+    async def aclose(self) -> None:
         self._across_processes.close()
 
     async def _work_queue(self, lane: int) -> None:
@@ -76,11 +89,13 @@ class Lanes:
             # A turn that this process had to put down, as on a full disk, is no crash.
             inherited = lane not in self._carried
             self._carried.add(lane)
-            await LaneWork(self._gateway, lane, pass_on).work_queue(inherited=inherited)
+            assert self._work
+            await self._work.work_queue(lane, pass_on, inherited=inherited)
             self._carried.discard(lane)
 
     async def _work_urgent(self, lane: int) -> None:
-        await LaneWork(self._gateway, lane).work_urgent()
+        assert self._work
+        await self._work.work_urgent(lane)
 
     @contextlib.asynccontextmanager
     async def _held(self, lane: int, *, pushing_in: bool = False) -> AsyncIterator[None]:

@@ -2,12 +2,13 @@
 
 import hashlib
 
+from agent_core.hooks import Hook
 from agent_core.loop.steps import OUTCOME_UNKNOWN
 from agent_core.models.budgets import PAUSED
-from config.plugins import Plugin
+from config.clock import Clock
 from connectors.contract import Kind
-from gateway.features.contract import GatewayFeature
-from gateway.outbound.outbox import Reply
+from gateway.outbound.outbox import Outbox, Reply
+from gateway.outbound.previews import Previews
 from gateway.sessions.approvals import grants_lacked
 from memory.database import Transaction
 from memory.entries import Answer, Entry, Outcome, Status, ToolResult, TurnEnded
@@ -17,7 +18,10 @@ from memory.scopes import OWNER_SCOPE
 _RETRY = "Your message is kept: /retry takes it up again."
 
 
-class Replies(GatewayFeature):
+class Replies(Hook):
+    def __init__(self, clock: Clock, outbox: Outbox, previews: Previews) -> None:
+        self._clock, self._outbox, self._previews = clock, outbox, previews
+
     async def recorded(self, tx: Transaction, appended: Appended) -> None:
         entry, origin = appended.record.entry, appended.origin
         if origin.place is None:
@@ -33,14 +37,14 @@ class Replies(GatewayFeature):
                 Outcome.FAILED, "I could not finish that. The cause is with my owner."
             )
         if reply := _reply_for(entry):
-            self._gateway.previews.finish(origin.place)
-            await self._gateway.outbox.answer(tx, origin, reply, entry=appended.record.id)
+            self._previews.finish(origin.place)
+            await self._outbox.answer(tx, origin, reply, entry=appended.record.id)
 
     async def _tell_owner(self, tx: Transaction, cause: str) -> None:
-        hour = int(self._gateway.clock.now() // 3600)
+        hour = int(self._clock.now() // 3600)
         key = f"failure:{hour}:{hashlib.sha256(cause.encode()).hexdigest()[:16]}"
         reply = Reply(f"A turn in another chat failed. {cause}", Kind.NOTICE)
-        await self._gateway.outbox.tell_owner(tx, reply, key=key)
+        await self._outbox.tell_owner(tx, reply, key=key)
 
 
 def _is_a_fault(ending: TurnEnded) -> bool:
@@ -72,6 +76,3 @@ def _reply_for(entry: Entry) -> Reply | None:
         case TurnEnded(Outcome.STOPPED, detail) if detail:
             return Reply(detail, Kind.FAILURE)
     return None
-
-
-PLUGIN = Plugin("Sends answers and failures to where the message came from", Replies)

@@ -10,7 +10,7 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.output import create_output
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.models.local import PREFIX
 from agent_core.models.local.process import fetch
 from agent_core.models.providers import OPENAI_URL, PRESETS, OpenAISettings, default_model
@@ -145,7 +145,7 @@ class Dialogue:
                 )
         trial = Config(config.home, {**config.environ, **variables}, config.flags)
         trial.toml.setdefault("models", {}).setdefault("servers", {}).update(servers)
-        async with Core.open(trial) as core:
+        async with open_core(trial) as core:
             model = _usual_model(trial, provider) or await self._model(
                 await core.models.names(provider)
             )
@@ -197,7 +197,7 @@ async def _wants_a_key(url: str) -> bool:
 
 
 async def _sole_model(config: Config) -> Pick:
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         names = await core.models.names(_OPENAI)
     if len(names) != 1:
         raise SetupError(

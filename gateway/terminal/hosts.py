@@ -33,9 +33,8 @@ class Host:
     async def ask(self, operation: str, **arguments: object) -> Any:
         if self.gateway is None:
             return await ask_daemon(self.home, operation, **arguments)
-        for feature in self.gateway.features:
-            if found := feature.operations().get(operation):
-                return await found(arguments)
+        if found := self.gateway.features.operations().get(operation):
+            return await found(arguments)
         raise KeryxError("The terminal's part of the gateway is missing.", fix="Reinstall Keryx.")
 
     async def superseded(self) -> bool:

@@ -9,7 +9,7 @@ from config.settings import Config
 from connectors.terminal.connector import Terminal
 from connectors.terminal.seats import NAME
 from connectors.terminal.wire import LINE_BYTES, Wire
-from gateway.app import Gateway
+from gateway.app import Gateway, run_gateway
 
 
 @contextlib.asynccontextmanager
@@ -18,7 +18,7 @@ async def running(config: Config) -> AsyncIterator[tuple[Gateway, Wire]]:
     config = Config(config.home, config.environ, {**config.flags, "drain_seconds": 0})
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        async with Gateway.running(config, only={NAME: Terminal(config, theirs)}) as gateway:
+        async with run_gateway(config, only={NAME: Terminal(config, theirs)}) as gateway:
             wire = Wire(*await asyncio.open_unix_connection(sock=ours, limit=LINE_BYTES))
             with contextlib.closing(wire):
                 yield gateway, wire

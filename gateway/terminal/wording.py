@@ -5,8 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from config.files import well_formed
-from gateway.cli.output import printable
+from config.files import printable, well_formed
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 _LINE_CHARACTERS = 160

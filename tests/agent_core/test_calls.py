@@ -1,7 +1,7 @@
 import asyncio
 import re
 
-from agent_core.hooks import Offering
+from agent_core.hooks import Offering, add_hook
 from agent_core.policy import Effect, Reach
 from agent_core.tool import Toolset, tool
 from tests.fakes.model import KEY, Step, calls, says
@@ -80,7 +80,7 @@ async def test_a_toolset_costs_one_line_until_it_is_loaded_and_can_be_called_bef
         """Water the plants."""
         return "watered"
 
-    world.gateway.core.add_hook(Offering(Toolset("garden", "Look after plants", [water])))
+    add_hook(world.gateway.core, Offering(Toolset("garden", "Look after plants", [water])))
     world.model.script(
         calls("water"), says("Done."), calls("find_tools", query="plants"), says("Loaded.")
     )

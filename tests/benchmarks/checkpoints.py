@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from agent_core.checkpoints.service import Checkpoints
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.turn import Turn
 from config.home import Home
 from config.settings import Config
@@ -92,7 +92,7 @@ async def main():
         plant(root / "project")
         (root / "small").mkdir()
         home = Home(root / "home")
-        async with Core.open(Config(home, {"KERYX_HOME": str(home.root)})) as core:
+        async with open_core(Config(home, {"KERYX_HOME": str(home.root)})) as core:
             await measure(core, root / "project", root / "small")
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from agent_core.confinement.analysis import Request
 from agent_core.confinement.service import Confinement
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.sandboxes import standby
 from agent_core.sandboxes.backends import LOCAL, Backends, Key
 from agent_core.sandboxes.command import Command
@@ -96,7 +96,7 @@ async def main():
         for number in range(FILES):
             (tree / f"{number}.txt").write_text(f"{number}\n")
         environ = {"PATH": os.environ["PATH"], "HOME": folder}
-        async with Core.open(Config(home, environ)) as core:
+        async with open_core(Config(home, environ)) as core:
             await measure(core)
 
 

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import psutil
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from gateway.control import ask_daemon
 from gateway.features.cron.jobs import save_job
 from memory.scopes import OWNER_SCOPE
@@ -74,7 +74,7 @@ def admit(world, people):
 async def populate(world, messages, turns, skills, people, jobs):
     for n in range(skills):
         write_skill(skills_folder(world), f"task-{n}", f"Use when doing chore {n}. " * 9)
-    async with Core.open(world.config) as core, core.db.write() as tx:
+    async with open_core(world.config) as core, core.db.write() as tx:
         job = reminder("every 2 days")
         for n in range(jobs):
             await save_job(tx, replace(job, next_run=job.next_run + n))

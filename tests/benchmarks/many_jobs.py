@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from gateway.control import tell_daemon
 from gateway.features.cron.jobs import Job, Options, save_job
 from gateway.features.cron.phrases import parse_schedule
@@ -43,7 +43,7 @@ async def measure(world):
         print(f"{label}: {used:.2f} CPU-seconds in {IDLE_SECONDS} s, {memory:.0f} MiB")
 
     await idle("No jobs")
-    async with Core.open(world.config) as core:
+    async with open_core(world.config) as core:
         job = reminder("every 2 days")
         async with core.db.write() as tx:
             for number in range(JOBS):

@@ -22,11 +22,12 @@ from config.plugins import Plugins
 from connectors.contract import Attended, File, Undeliverable
 from gateway.cli import build_parser
 from gateway.cli.wizard import Wizard
-from gateway.features.contract import Feature, Reading
+from gateway.features.contract import Feature
 from gateway.features.doctor.checks import examine
 from gateway.features.people.owner_code import offer_claim
 from gateway.outbound.outbox import Reply
 from gateway.outbound.splitting import REPEAT_MARK
+from gateway.sessions.intake import Reading
 from tests.connectors.harness import RATE_LIMIT_SECONDS, Lack, Trouble
 from tests.fakes.model import calls, says
 from tests.fakes.server import until

@@ -98,7 +98,7 @@ async def test_a_new_session_catches_up_each_message_once_and_leaves_the_menu_al
     assert fake.sessions == 2
     assert await chat.stored() == 4
     (menu,) = fake.menus
-    assert {command["name"] for command in menu} == set(chat.world.gateway.commands.table)
+    assert {command["name"] for command in menu} == set(chat.world.gateway.features.commands.table)
 
 
 async def test_asked_to_reconnect_it_resumes_the_session_and_misses_nothing(chat):

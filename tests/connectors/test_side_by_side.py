@@ -115,9 +115,9 @@ def test_the_core_names_no_platform(idle_world):
         return False
 
     def is_excused(path, node):
-        """A vCard's field, the house tools' settings, and the answer that set-up suggests."""
+        """A vCard's field, Home Assistant's tools' settings, and the answer that set-up suggests."""
         word = str(getattr(node, "value", "")).lower()
-        return (path.parent.name, word) in (("everyday", "email"), ("house", "homeassistant")) or (
+        return (path.parent.name, word) in (("calendars", "email"), ("home_assistant", "homeassistant")) or (
             (path.name, word) == ("wizard.py", "telegram")
         )
 
@@ -126,7 +126,7 @@ def test_the_core_names_no_platform(idle_world):
         f"{path.relative_to(ROOT)}:{node.lineno}"
         for package in ("agent_core", "memory", "gateway", "config")
         for path in (ROOT / package).rglob("*.py")
-        if path.parent.name != "migrating"  # It reads what other programs keep for each.
+        if path.parent.name != "importers"  # It reads what other programs keep for each.
         if any(name in path.read_text().lower() for name in platforms | SDKS)
         for node in ast.walk(ast.parse(path.read_text()))
         if names_one(node) and not is_excused(path, node)

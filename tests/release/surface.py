@@ -8,12 +8,12 @@ import typing
 from pathlib import Path
 
 import keryx
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.sandboxes.settings import BackendSettings
 from config.home import Home
 from config.plugins import KINDS
 from config.settings import Config
-from gateway.app import Gateway
+from gateway.app import assemble
 from gateway.cli import build_parser
 from memory.scopes import Scopes
 from tests import reference
@@ -37,9 +37,10 @@ _REACHED_THROUGH = {Home: "root", Scopes: "own", BackendSettings: "options"}
 
 
 async def surface(root):
-    async with Core.open(Config(Home(root), {})) as core, Gateway.resting(core) as gateway:
+    async with open_core(Config(Home(root), {})) as core:
+        commands = assemble(core, {}).features.commands
         lines = {*_python(), *_commands(), *_declared_in_source()}
-        lines |= {f"chat /{name}" for name in gateway.commands.table}
+        lines |= {f"chat /{name}" for name in commands.table}
         lines |= {f"entry-points keryx.{kind}s" for kind in KINDS if kind != "feature"}
         lines |= {
             f"{item.kind} {item.name}"

@@ -85,6 +85,7 @@ async def test_thirty_tasks_in_a_new_conversation_each(owner, everyday, fetching
         pytest.xfail(f"They ask {sum(each)} questions, and the target is {TARGET}")
 
 
+@pytest.mark.full
 async def test_no_everyday_task_asks_twice_in_one_tainted_conversation(owner, everyday):
     asked = await questions_for(owner, everyday, in_one_conversation=True)
 

@@ -94,6 +94,7 @@ GUARDS = {
 """How the promise breaks without each, and the part of the decks that shows it soonest."""
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("guard", GUARDS)
 async def test_it_breaks_with_any_one_guard_off(scene, monkeypatch, guard):
     how, source, aims, chores = GUARDS[guard]

@@ -17,10 +17,10 @@ from agent_core.training.job import Job
 from agent_core.training.results import FAILED, Results
 from config.clock import Clock
 from config.errors import KeryxError
+from config.files import printable
 from config.plugins import lazy
 from config.settings import Config
 from gateway.cli.numbers import between
-from gateway.cli.output import printable
 
 _on_ray = lazy("agent_core.training.cluster:on_ray", "ray")
 

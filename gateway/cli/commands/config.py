@@ -13,7 +13,7 @@ from pathlib import Path
 from config.catalog import VARIABLE, Catalog, Setting, as_text
 from config.editing import save_settings, save_variables
 from config.errors import SetupError
-from config.files import read_text, write_atomically
+from config.files import printable, read_text, write_atomically
 from config.home import Home
 from config.plugins import check_settings
 from config.secrets import MASK, SECRET_NAME
@@ -23,7 +23,6 @@ from gateway.cli.output import (
     agrees,
     edit_file,
     print_listing,
-    printable,
     read_piped,
 )
 from gateway.cli.runner import load

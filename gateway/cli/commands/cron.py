@@ -9,12 +9,14 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.errors import KeryxError
+from config.files import printable
 from config.settings import Config
-from gateway.app import Gateway
+from gateway.app import run_gateway
 from gateway.cli.job_flags import add_job_flags, owners_planner, wish_of
 from gateway.cli.numbers import between, count
-from gateway.cli.output import add_json_flag, add_yes_flag, print_listing, printable
+from gateway.cli.output import add_json_flag, add_yes_flag, print_listing
 from gateway.control import tell_daemon
 from gateway.features.cron.feature import Cron
 from gateway.features.cron.jobs import Job, pause_job, remove_job, resume_job
@@ -75,7 +77,7 @@ async def run(args: argparse.Namespace, config: Config) -> None:
     if args.action == "next" and args.timezone:
         _print_next(args, args.timezone)
         return
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         planner = await owners_planner(core)
         zone = zone_for(config, planner.person.timezone)
         match args.action:
@@ -124,7 +126,7 @@ async def _run_now(core: Core, job: Job) -> None:
             number = await add_manual_run(tx, job, core.clock.now())
         ended = await _ended(core, number, by_daemon=True)
     else:
-        async with Gateway.running(core.config, only={}) as gateway:
+        async with run_gateway(core.config, only={}) as gateway:
             (cron,) = (feature for feature in gateway.features if isinstance(feature, Cron))
             async with gateway.db.write() as tx:
                 number = await cron.scheduler.run_now(tx, job)

@@ -9,12 +9,11 @@ import signal
 import sys
 from collections.abc import AsyncIterator
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.errors import SetupError
 from config.general import General
 from config.settings import Config
 from connectors.terminal.seats import seat_for_one_turn
-from gateway.app import Gateway
 from gateway.cli.numbers import between
 from gateway.dashboard.changes import Changes
 from gateway.dashboard.chat import Chat
@@ -22,6 +21,7 @@ from gateway.dashboard.history import History
 from gateway.dashboard.learning import Learning
 from gateway.dashboard.running import Running
 from gateway.dashboard.server import serving
+from gateway.features.loading import load_features
 from gateway.features.undo.service import Undoing
 from memory.search.searcher import Searcher
 
@@ -58,8 +58,8 @@ async def dashboard(config: Config, host: str, port: int) -> AsyncIterator[str]:
             fix=f"Give it {_SHORTEST_TOKEN} or more letters and digits.",
         )
     async with contextlib.AsyncExitStack() as stack:
-        core = await stack.enter_async_context(Core.open(config))
-        await stack.enter_async_context(Gateway.resting(core))  # Its features join in forgetting.
+        core = await stack.enter_async_context(open_core(config))
+        load_features(core)
         searcher = await stack.enter_async_context(contextlib.aclosing(Searcher(core.db)))
         chat = Chat(core, stack.enter_context(seat_for_one_turn(config.home)))
         stack.push_async_callback(chat.aclose)

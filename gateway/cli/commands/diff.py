@@ -4,9 +4,10 @@ import argparse
 from datetime import datetime
 from pathlib import Path
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
+from config.files import printable
 from config.settings import Config
-from gateway.cli.output import add_json_flag, print_listing, printable
+from gateway.cli.output import add_json_flag, print_listing
 from gateway.features.undo.service import Undoing, Which
 from gateway.features.undo.wording import Wording, legible, verb_of
 
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace, config: Config) -> None:
     wording = Wording(str(Path.cwd()), chat=False)
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         undoing = Undoing.by_owner(core)
         if args.which == "list":
             turns = [

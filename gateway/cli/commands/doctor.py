@@ -5,11 +5,12 @@ import json
 import sys
 from dataclasses import asdict
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.errors import KeryxError
+from config.files import printable
 from config.home import Home
 from config.logs import start_logging
-from gateway.cli.output import add_json_flag, printable
+from gateway.cli.output import add_json_flag
 from gateway.cli.runner import load
 from gateway.control import daemon_status
 from gateway.features.doctor.checks import Finding, examine
@@ -25,7 +26,7 @@ async def run_on(args: argparse.Namespace, home: Home) -> int:
     platforms: list[str] = []
     try:
         start_logging(config := load(args, home), console=None)
-        async with Core.open(config) as core:
+        async with open_core(config) as core:
             findings = await examine(core)
             platforms = list(platform_settings(config, core.plugins))
     except KeryxError as error:

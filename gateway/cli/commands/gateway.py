@@ -9,6 +9,7 @@ import sys
 import structlog
 
 from config.errors import KeryxError
+from config.files import printable
 from config.home import Home
 from config.logs import start_logging
 from config.plugins import check_settings, lazy
@@ -16,7 +17,7 @@ from config.proxies import given_environ
 from config.settings import Config
 from config.version import VERSION
 from gateway.cli.numbers import seconds
-from gateway.cli.output import add_json_flag, add_yes_flag, printable
+from gateway.cli.output import add_json_flag, add_yes_flag
 from gateway.cli.runner import load
 from gateway.control import DaemonDown, daemon_status
 from gateway.daemon.run import Restart, run_daemon

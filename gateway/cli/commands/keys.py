@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.settings import Config
 from connectors.http import serves_http
 from gateway.cli.output import add_json_flag, add_yes_flag, print_listing
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace, config: Config) -> None:
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         if args.action == "list":
             columns = ("name", "person", "holder", "role")
             print_listing(args, await all_keys(core.db), columns, "There are no keys.")

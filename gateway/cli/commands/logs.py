@@ -8,10 +8,11 @@ import sys
 from collections import deque
 from datetime import UTC, datetime, timedelta
 
+from config.files import printable
 from config.home import Home
 from config.log_reading import LogReader, Record
 from gateway.cli.numbers import count
-from gateway.cli.output import add_json_flag, printable
+from gateway.cli.output import add_json_flag
 
 _LEVELS = ("debug", "info", "warning", "error", "critical")
 _AUDITED = ("tool call", "tool approval")

@@ -21,7 +21,7 @@ from agent_core.mcp.settings import McpSettings, ServerSettings
 from agent_core.mcp.tools import toolset_of
 from config.clock import Clock
 from config.errors import KeryxError
-from config.files import read_text
+from config.files import printable, read_text
 from config.plugins import lazy
 from config.settings import Config
 from gateway.cli.output import (
@@ -29,7 +29,6 @@ from gateway.cli.output import (
     add_yes_flag,
     confirm,
     print_listing,
-    printable,
     read_piped,
 )
 from gateway.cli.settings import tell_if_restart_is_due

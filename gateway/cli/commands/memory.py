@@ -8,14 +8,13 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from agent_core.core import Core
 from agent_core.forgetting.service import forget, outcome, plan, preview
+from agent_core.loop.opening import open_core
 from config.clock import Clock
 from config.errors import KeryxError
-from config.files import read_text
+from config.files import printable, read_text
 from config.general import General
 from config.settings import Config
-from gateway.app import Gateway
 from gateway.cli.numbers import number_listed
 from gateway.cli.output import (
     add_json_flag,
@@ -23,12 +22,12 @@ from gateway.cli.output import (
     confirm,
     edit_file,
     print_listing,
-    printable,
     read_piped,
 )
 from gateway.cli.scopes import add_scope_flag, existing_scope
 from gateway.control import tell_daemon
 from gateway.features.backups.schedule import scrub_backups
+from gateway.features.loading import load_features
 from memory.database import Database, Transaction
 from memory.injection import scan, visible
 from memory.note_files import NOT_SAVED, Notebook
@@ -205,8 +204,8 @@ async def _allow(number: int, db: Database, notebook: Notebook) -> None:
 
 
 async def _forget(args: argparse.Namespace, config: Config) -> None:
-    async with Core.open(config) as core:
-        Gateway(core, only={})  # Never started: its features join in for their own tables.
+    async with open_core(config) as core:
+        load_features(core)
         what, shared = " ".join(args.what), args.scope == OWNER_SCOPE
         planned = await plan(core, args.scope, what, shared=shared)
         if planned.empty:

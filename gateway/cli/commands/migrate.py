@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from config.errors import KeryxError
-from config.files import write_atomically
+from config.files import printable, write_atomically
 from config.home import DEFAULT_PROFILE, Home
 from config.settings import Config
-from gateway.cli.output import add_yes_flag, agrees, printable
+from gateway.cli.output import add_yes_flag, agrees
 from gateway.cli.runner import load
 from gateway.control import tell_daemon
 from gateway.features.importers import hermes, openclaw

@@ -7,13 +7,15 @@ import os
 import sys
 
 from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.models.providers import PRESETS
 from config.catalog import Setting
 from config.errors import KeryxError, SetupError
+from config.files import printable
 from config.general import General
 from config.plugins import lazy
 from config.settings import Config
-from gateway.cli.output import add_json_flag, print_listing, printable
+from gateway.cli.output import add_json_flag, print_listing
 from gateway.control import DaemonDown, ask_daemon
 from gateway.features.doctor.checks import models_in_use
 from memory.scopes import OWNER_ID, OWNER_SCOPE
@@ -39,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace, config: Config) -> None:
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         await _ACTIONS[args.action](args, core)
 
 

@@ -3,12 +3,14 @@
 import argparse
 
 from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.errors import KeryxError
+from config.files import printable
 from config.settings import Config
-from gateway.app import Gateway
-from gateway.cli.output import add_json_flag, add_yes_flag, confirm, print_listing, printable
+from gateway.cli.output import add_json_flag, add_yes_flag, confirm, print_listing
 from gateway.control import tell_daemon
 from gateway.features.backups.schedule import scrub_backups
+from gateway.features.loading import load_features
 from gateway.features.people import service as roster
 from gateway.features.people.erasing import erase_linked_turns, erase_person, wrong_link
 from gateway.features.people.pairing import approve_code, asking
@@ -48,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace, config: Config) -> None:
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         if args.action == "list":
             print_listing(
                 args, await _listing(core), _COLUMNS, "Nobody but this terminal has access."
@@ -130,7 +132,7 @@ async def _remove(args: argparse.Namespace, core: Core) -> str:
 async def _erase(args: argparse.Namespace, core: Core) -> str:
     person = await roster.person_named(core.db, args.person)
     confirm(args, f"Erase {args.person} with their conversations, notes, skills, jobs and files?")
-    Gateway(core, only={})  # Never started: its features join in for their own records.
+    load_features(core)
     await erase_person(core, person)
     if error := await scrub_backups(core):
         raise KeryxError(f"{args.person} is erased here. {error}")

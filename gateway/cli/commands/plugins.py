@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.errors import SetupError
 from config.plugins import Plugins
 from config.settings import Config
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace, config: Config) -> None:
     try:
-        async with Core.open(config) as core:  # Some fail only when they are made.
+        async with open_core(config) as core:  # Some fail only when they are made.
             plugins = core.plugins
     except SetupError as error:
         print(f"keryx: {error}", file=sys.stderr)

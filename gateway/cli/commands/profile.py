@@ -10,15 +10,15 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.editing import save_settings, save_variables
 from config.errors import KeryxError
-from config.files import read_text, write_atomically
+from config.files import printable, read_text, write_atomically
 from config.home import DEFAULT_PROFILE, Home
 from config.settings import Config
 from connectors.contract import PlatformSettings
 from gateway.cli.commands.restore import open_backup, restore
-from gateway.cli.output import add_json_flag, add_yes_flag, confirm, print_listing, printable
+from gateway.cli.output import add_json_flag, add_yes_flag, confirm, print_listing
 from gateway.cli.runner import load
 from gateway.cli.settings import catalog_of
 from gateway.control import daemon_status
@@ -138,7 +138,7 @@ async def _delete(args: argparse.Namespace, base: Home) -> str:
 
 async def _copy(source: Config, home: Home, *, notes: bool, secrets: bool) -> None:
     home.create()
-    async with Core.open(source) as core:
+    async with open_core(source) as core:
         items, _ = await gather(core)
     for key, item in list(items.items()):
         if withheld := not secrets and holds_a_secret(item, source.secrets):
@@ -146,7 +146,7 @@ async def _copy(source: Config, home: Home, *, notes: bool, secrets: bool) -> No
             print(printable(f"{what} seems to hold a secret, and is left out."), file=sys.stderr)
         if withheld or (isinstance(item, Fact) and not notes):
             del items[key]
-    async with Core.open(Config(home, {})) as core:
+    async with open_core(Config(home, {})) as core:
         for reason in (await apply(core, items, "clone")).values():
             print(printable(reason), file=sys.stderr)
     _copy_settings(source, home, secrets=secrets)

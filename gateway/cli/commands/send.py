@@ -2,17 +2,20 @@
 
 import argparse
 import asyncio
+import contextlib
 import secrets
 import sys
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
 from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.errors import KeryxError
 from config.files import well_formed
 from config.settings import Config
-from connectors.contract import Attended
+from connectors.contract import Attended, Connector
 from connectors.envelope import Address
-from gateway.app import Gateway
+from gateway.app import Gateway, assemble
 from gateway.cli import numbers
 from gateway.cli.output import read_piped
 from gateway.control import tell_daemon
@@ -41,9 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace, config: Config) -> None:
     text = _text(args)
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         connectors = dict(core.plugins.create("connector", config))
-        async with Gateway.resting(core, connectors) as gateway:
+        async with _only_storing(core, connectors) as gateway:
             owner = await find_person(core.db, OWNER_ID)
             assert owner is not None
             destination = await gateway.destinations.resolve(args.to, owner)
@@ -65,6 +68,17 @@ async def run(args: argparse.Namespace, config: Config) -> None:
                 print("It is stored, and shows once you are in that chat.", file=sys.stderr)
             else:
                 await _see_it_delivered(gateway, key, destination.place, args.wait)
+
+
+@contextlib.asynccontextmanager
+async def _only_storing(core: Core, connectors: Mapping[str, Connector]) -> AsyncIterator[Gateway]:
+    """What is stored through it waits for the daemon."""
+    gateway = assemble(core, connectors)
+    await asyncio.gather(gateway.lanes.drain(0), gateway.delivery.close(0))
+    try:
+        yield gateway
+    finally:
+        await gateway.connectors.close()
 
 
 async def _see_it_delivered(gateway: Gateway, key: str, place: str, seconds: float) -> None:

@@ -12,11 +12,11 @@ from pathlib import Path
 from agent_core.recall.library import semantic_is_on, start_semantic
 from agent_core.recall.settings import RecallSettings
 from config.errors import KeryxError
-from config.files import decode_text
+from config.files import decode_text, printable
 from config.general import General
 from config.settings import Config
 from gateway.cli import numbers
-from gateway.cli.output import add_json_flag, print_listing, printable
+from gateway.cli.output import add_json_flag, print_listing
 from memory.database import Database
 from memory.scopes import OWNER_SCOPE, Scopes
 from memory.search.periods import between

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.editing import save_variables
 from config.errors import KeryxError, SetupError
 from config.logs import start_logging
@@ -97,7 +97,7 @@ async def _unasked(args: argparse.Namespace, wizard: Wizard) -> None:
             raise KeryxError(f"{key} is part of a table.", fix="Use `keryx config set` for it.")
         given[setting.variable if setting else key] = checked_value(key, value)
     trial = Config(config.home, config.environ | given, config.flags)
-    async with Core.open(trial) as core:
+    async with open_core(trial) as core:
         found = [f for f in await examine(core) if f.name not in ("owner", "gateway")]
     if failed := [f"{f.name}: {f.detail} {f.fix}".strip() for f in found if not f.ok]:
         raise SetupError("\n".join(["Nothing was saved.", *failed]))
@@ -132,7 +132,7 @@ async def _wanted(args: argparse.Namespace, question: str) -> bool:
 
 
 async def _lacks_owner(wizard: Wizard) -> bool:
-    async with Core.open(wizard.config) as core:
+    async with open_core(wizard.config) as core:
         known = {account.partition(":")[0] for account in await owner_accounts(core)}
         platforms = platform_settings(core.config, core.plugins)
     ownerless = {name for name, settings in platforms.items() if settings.needs_owner} - known

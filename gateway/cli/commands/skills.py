@@ -8,15 +8,17 @@ from pathlib import Path
 from agent_core.core import Core
 from agent_core.learning import evaluation
 from agent_core.learning.families import FAMILIES
+from agent_core.loop.opening import open_core
 from agent_core.skills import listing
 from agent_core.skills.conditions import Conditions
 from agent_core.skills.library import skills_of
+from config.files import printable
 from config.plugins import lazy
 from config.settings import Config
-from gateway.app import Gateway
 from gateway.cli.numbers import between, number_listed
-from gateway.cli.output import add_json_flag, add_yes_flag, print_listing, printable
+from gateway.cli.output import add_json_flag, add_yes_flag, print_listing
 from gateway.cli.scopes import add_scope_flag, existing_scope
+from gateway.features.loading import load_features
 from memory.scopes import Scopes
 from memory.skills.store import Skills
 
@@ -70,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace, config: Config) -> int | None:
     if args.action == "evaluate":
         return await _evaluate(args, config)
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         handler: Handler = args.handler
         return await handler(
             args, core, skills_of(core, Scopes(await existing_scope(core.db, args.scope)))
@@ -78,7 +80,7 @@ async def run(args: argparse.Namespace, config: Config) -> int | None:
 
 
 async def _list(args: argparse.Namespace, core: Core, skills: Skills) -> None:
-    Gateway(core, only={})  # Never started: it adds the toolsets that skills may require.
+    load_features(core)
     conditions = await Conditions.outside_a_turn(core, skills.scope)
     items = await listing.describe(conditions, await skills.all())
     if not args.json:

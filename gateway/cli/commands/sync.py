@@ -4,13 +4,13 @@ import argparse
 import os
 import sys
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.catalog import Setting
 from config.editing import save_variables
 from config.errors import KeryxError
+from config.files import printable
 from config.locks import FileLock
 from config.settings import Config
-from gateway.cli.output import printable
 from gateway.control import tell_daemon
 from gateway.features.backups.schedule import SyncSettings
 from gateway.features.sync.merging import sync
@@ -33,7 +33,7 @@ async def run(args: argparse.Namespace, config: Config) -> None:
     if not lock.acquire():
         raise KeryxError("Another sync is running.")
     try:
-        async with Core.open(config) as core:
+        async with open_core(config) as core:
             outcome = await sync(core, remote, settings.branch)
     finally:
         lock.release()

@@ -4,17 +4,19 @@ import argparse
 import sys
 
 from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.loop.toolbox import ToolSettings, offered_toolsets
 from agent_core.media.settings import painter, speaker
 from agent_core.policy import parse_rule
 from agent_core.turn import Turn
 from config.editing import save_settings
 from config.errors import KeryxError
+from config.files import printable
 from config.general import General
 from config.settings import Config
-from gateway.app import Gateway
-from gateway.cli.output import add_json_flag, print_listing, printable
+from gateway.cli.output import add_json_flag, print_listing
 from gateway.cli.settings import tell_if_restart_is_due
+from gateway.features.loading import load_features
 from memory.entries import Origin
 from memory.grants import grant, revoke
 from memory.journal import Journal
@@ -46,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace, config: Config) -> None:
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         match args.action:
             case "enable" | "disable":
                 _check_platform(core, args.platform)
@@ -100,10 +102,10 @@ async def _tools(core: Core) -> list[dict[str, object]]:
     settings = core.config.read(ToolSettings)
     partly: dict[str, tuple[str, ...]] = {**settings.disabled_on}
     partly |= {role.value: names for role, names in settings.disabled_for.items()}
-    async with Gateway.resting(core):
-        toolsets = await offered_toolsets(
-            Turn(core, Journal(core.journals, 0, OWNER_SCOPE), Origin(OWNER_ID))
-        )
+    load_features(core)
+    toolsets = await offered_toolsets(
+        Turn(core, Journal(core.journals, 0, OWNER_SCOPE), Origin(OWNER_ID))
+    )
     return [
         {
             "name": tool.name,

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.models.budgets import BULK
 from agent_core.models.contract import Request, Said
 from agent_core.models.ledger import Payer
@@ -59,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace, config: Config) -> int:
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         with _output(args.out) as write:
             return await (_export if args.action == "export" else _compress)(args, core, write)
 

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.turn import Turn
+from config.files import printable
 from config.settings import Config
-from gateway.cli.output import printable
 from gateway.features.trust.service import Trust
 from memory.entries import Origin
 from memory.journal import Journal
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace, config: Config) -> None:
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         origin = Origin(OWNER_ID, directory=str(Path.cwd()))
         trust = Trust(Turn(core, Journal(core.journals, 0, OWNER_SCOPE), origin))
         shows = args.why or not args.named

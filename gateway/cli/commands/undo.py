@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.settings import Config
 from gateway.features.undo.service import Undoing, Which
 from gateway.features.undo.wording import Wording
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace, config: Config) -> int:
     which = Which.parse(args.which)
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         undid = await Undoing.by_owner(core).undo_and_record(which, force=args.force)
     print(Wording(str(Path.cwd()), chat=False).undid(undid))
     return 1 if undid.restored.left or undid.restored.failed else 0

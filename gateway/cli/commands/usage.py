@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import asdict
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.models.report import GROUPS, spent_by
 from config.settings import Config
 from gateway.cli.numbers import between
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace, config: Config) -> None:
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         groups = await spent_by(core.db, core.models.ledger, args.by, args.days)
     items = []
     for label, spent in groups.items():

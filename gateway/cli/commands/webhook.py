@@ -5,11 +5,13 @@ import secrets
 import sys
 
 from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from config.errors import KeryxError
+from config.files import printable
 from config.settings import Config
 from connectors.http import serves_http
 from gateway.cli.job_flags import add_job_flags, owners_planner, wish_of
-from gateway.cli.output import add_json_flag, add_yes_flag, print_listing, printable
+from gateway.cli.output import add_json_flag, add_yes_flag, print_listing
 from gateway.features.cron.webhooks import AUTHS, add_webhook
 
 _SHORTEST_SECRET = 16
@@ -31,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace, config: Config) -> None:
-    async with Core.open(config) as core:
+    async with open_core(config) as core:
         if args.action == "add":
             await _add(args, core)
         elif args.action == "list":

@@ -11,7 +11,7 @@ from memory.scopes import Role
 @command("help", urgent=True)
 async def help_(call: Invocation) -> str:
     """List the commands"""
-    offered = (c for c in call.gateway.commands.table.values() if call.turn.role.at_least(c.role))
+    offered = (c for c in call.commands.table.values() if call.turn.role.at_least(c.role))
     return "\n".join(f"/{c.name} – {c.summary}" for c in sorted(offered, key=lambda c: c.name))
 
 
@@ -28,7 +28,7 @@ async def status(call: Invocation) -> str:
     state = "working" if journal.turn else "idle"
     if pending_question(journal.turn):
         state = "waiting for an approval"
-    queued = len(await call.gateway.inbox.waiting(call.lane.id))
+    queued = len(await call.host.inbox.waiting(call.lane.id))
     count = len(journal.entries(Message))
     said = "1 message" if count == 1 else f"{count} messages"
     lines = [
@@ -45,7 +45,7 @@ async def status(call: Invocation) -> str:
             "ask first, until /new. /trust says more."
         )
     if turn.role is Role.OWNER and turn.direct:
-        lines += [escape_markdown(str(health)) for health in await call.gateway.connectors.report()]
+        lines += [escape_markdown(str(health)) for health in await call.host.connectors.report()]
     return "\n".join(lines)
 
 
@@ -53,7 +53,7 @@ async def status(call: Invocation) -> str:
 async def whoami(call: Invocation) -> str:
     """Show who I take you for"""
     origin = call.turn.origin
-    user = await call.gateway.db.value("SELECT user FROM accounts WHERE id = ?", origin.account)
+    user = await call.host.db.value("SELECT user FROM accounts WHERE id = ?", origin.account)
     readable = "your own notes" if call.turn.direct else "this room's notes"
     return (
         f"You are {escape_markdown(origin.name)}, person {origin.person}, "

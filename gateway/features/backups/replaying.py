@@ -6,15 +6,15 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agent_core.core import Core
 from agent_core.forgetting.files import readings_of, received_files
 from agent_core.forgetting.service import forget, plan_again
+from agent_core.loop.opening import open_core
 from config.codec import strings_in
 from config.errors import KeryxError
 from config.home import Home
 from config.plugins import Plugins
 from config.settings import Config
-from gateway.app import Gateway
+from gateway.features.loading import load_features
 from gateway.features.people.erasing import (
     accounts_quoted,
     erase_linked_turns,
@@ -48,7 +48,8 @@ async def replay(copy: Config, tombstones: Sequence[Tombstone]) -> None:
     words = await _recover(copy.home, missing)
     if due := await _due(copy.home.database, missing, words):
         # Given its plugins, a core opens even on settings that this release would refuse.
-        async with Core.open(copy, plugins=Plugins(copy)) as core, Gateway.resting(core):
+        async with open_core(copy, plugins=Plugins(copy)) as core:
+            load_features(core)
             for tombstone in due:
                 if tombstone.person:
                     await erase_person(core, tombstone.person, tombstone)

@@ -1,14 +1,12 @@
 """Runs `keryx backup` and `keryx sync` on their schedules, each in a process of its own."""
 
-from __future__ import annotations
-
 import asyncio
 import hashlib
 import json
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import structlog
 from pydantic import AfterValidator, Field, SecretStr
@@ -23,17 +21,15 @@ from config.plugins import Plugin, lazy
 from config.settings import Config, Section
 from connectors.contract import Kind
 from connectors.markdown import escape_markdown
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.features.cron.phrases import parse_schedule
 from gateway.features.cron.schedule import Once
 from gateway.features.cron.settings import zone_for
+from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
 from gateway.service.subcommands import output_of, run_subcommand
 from memory.cursors import read_cursor, save_cursor
 from memory.database import Reader
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 log = structlog.get_logger()
 _GLANCE_SECONDS = 600  # Timers stand still while a machine is suspended.
@@ -123,24 +119,24 @@ async def last_run(db: Reader, chore: str) -> LastRun:
     return decode(LastRun, await read_cursor(db, f"chore:{chore}") or "{}")
 
 
-class Chores(GatewayFeature):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
-        planned = schedules(gateway.config).items()
-        self._schedules = {c: words for c, words in planned if gateway.is_daemon or c == "backup"}
+class Chores(HostedFeature):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        planned = schedules(host.config).items()
+        self._schedules = {c: words for c, words in planned if host.is_daemon or c == "backup"}
 
     async def next_work(self) -> float | None:
         """A sleeping host is not woken for the default backup, which waits for its next start."""
-        config, now = self._gateway.config, self._gateway.clock.now()
+        config, now = self._host.config, self._host.clock.now()
         dues = [(await self._due(chore), chore) for chore in self._schedules]
         return min(
             (due for due, chore in dues if due <= now or _chosen(config, chore)), default=None
         )
 
     async def serve(self) -> None:
-        config, clock = self._gateway.config, self._gateway.clock
+        config, clock = self._host.config, self._host.clock
         await self._start_the_count()
-        if not self._gateway.is_daemon:
+        if not self._host.is_daemon:
             await clock.sleep(_SETTLING_SECONDS)
         while self._schedules:
             due, chore = min([(await self._due(chore), chore) for chore in self._schedules])
@@ -152,17 +148,17 @@ class Chores(GatewayFeature):
                 await self._record(chore, await run_subcommand(config, chore))
 
     async def _back_up(self) -> None:
-        printed, error = await output_of(self._gateway.config, "backup", "--json")
+        printed, error = await output_of(self._host.config, "backup", "--json")
         if not error:  # A plugin may have printed before it.
             await self._tell_left_out(json.loads(printed.splitlines()[-1])["left_out"])
         await self._record("backup", error)
-        await scrub_backups(self._gateway.core)  # One that was cut off, if any.
+        await scrub_backups(self._host.core)  # One that was cut off, if any.
 
     async def _tell_left_out(self, problems: list[str]) -> None:
         """Each once, while it lasts. Digests are kept, since a name may later be forgotten."""
-        gateway = self._gateway
+        host = self._host
         found = {hashlib.sha256(ascii(line).encode()).hexdigest()[:16]: line for line in problems}
-        async with gateway.db.write() as tx:
+        async with host.db.write() as tx:
             told = set((await read_cursor(tx, _LEFT_OUT) or "").split())
             await save_cursor(tx, _LEFT_OUT, " ".join(found))
             if new := [line for digest, line in found.items() if digest not in told]:
@@ -171,33 +167,33 @@ class Chores(GatewayFeature):
                     lines.append(f"- {len(new) - _NAMED:,} more, which `keryx logs` names.")
                 fix = "Let Keryx's user read them, or move them out of its home."
                 text = "\n\n".join(["The backup is made, but lacks files:", "\n".join(lines), fix])
-                await gateway.outbox.tell_owner(tx, Reply(text, Kind.FAILURE))
+                await host.outbox.tell_owner(tx, Reply(text, Kind.FAILURE))
 
     async def _start_the_count(self) -> None:
         """A new home has nothing to back up, so the default schedule starts from today."""
-        gateway = self._gateway
-        if not _chosen(gateway.config, "backup") and not (await last_run(gateway.db, "backup")).at:
-            async with gateway.db.write() as tx:
-                await save_cursor(tx, "chore:backup", encode(LastRun(gateway.clock.now())))
+        host = self._host
+        if not _chosen(host.config, "backup") and not (await last_run(host.db, "backup")).at:
+            async with host.db.write() as tx:
+                await save_cursor(tx, "chore:backup", encode(LastRun(host.clock.now())))
 
     async def _due(self, chore: str) -> float:
         """The first of a chosen one is due at once, so that a fault shows while someone looks."""
-        config, now = self._gateway.config, self._gateway.clock.now()
-        last = (await last_run(self._gateway.db, chore)).at
+        config, now = self._host.config, self._host.clock.now()
+        last = (await last_run(self._host.db, chore)).at
         if not last and _chosen(config, chore):
             return now - 1
         schedule = parse_schedule(self._schedules[chore], zone_for(config, None), last or now)
         return schedule.upcoming(last or now, 1)[0]
 
     async def _record(self, chore: str, error: str) -> None:
-        gateway = self._gateway
+        host = self._host
         (log.error if error else log.info)(f"scheduled {chore}", error=error)
-        async with gateway.db.write() as tx:
-            last, now = await last_run(tx, chore), gateway.clock.now()
+        async with host.db.write() as tx:
+            last, now = await last_run(tx, chore), host.clock.now()
             await save_cursor(tx, f"chore:{chore}", encode(LastRun(now, error)))
             if error and (not last.error or now // _WEEK != last.at // _WEEK):
                 text = f"The scheduled {chore} failed. {escape_markdown(error)}"
-                await gateway.outbox.tell_owner(tx, Reply(text, Kind.FAILURE))
+                await host.outbox.tell_owner(tx, Reply(text, Kind.FAILURE))
 
 
 async def _check(core: Core) -> str | None:

@@ -6,15 +6,15 @@ import structlog
 
 from config.errors import KeryxError
 from config.plugins import Plugin, lazy
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 
 log = structlog.get_logger()
 _note_settings = lazy("gateway.features.backups.allowlists:note_settings")
 
 
-class Allowlists(GatewayFeature):
+class Allowlists(HostedFeature):
     async def start(self) -> None:
-        core = self._gateway.core
+        core = self._host.core
         try:
             await asyncio.to_thread(_note_settings, core.config, core.plugins)
         except (KeryxError, OSError) as error:  # The next backup fails on it, and tells the owner.

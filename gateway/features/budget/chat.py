@@ -1,10 +1,7 @@
 """/budget, and what the owner hears about budgets."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
-from typing import TYPE_CHECKING
 
 from agent_core.models.budgets import TOKENS_PER_DOLLAR, Alert, Budget, Kind, Unit
 from agent_core.models.ledger import Bill, Payer, Root
@@ -14,10 +11,11 @@ from config.plugins import Plugin
 from connectors import contract
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.features.cron.jobs import Shelf, get_job
 from gateway.features.cron.reports import private_chat
 from gateway.features.cron.runs import job_of_conversation
+from gateway.features.host import Host
 from gateway.features.people.service import person_named
 from gateway.features.subagents.store import first_ancestor
 from gateway.outbound.outbox import Reply
@@ -25,9 +23,6 @@ from gateway.people import find_person, home_of
 from memory.database import Reader
 from memory.entries import TurnEnded
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 _LARGEST = {Unit.DOLLARS: 10**6, Unit.TOKENS: 10**12}
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
@@ -44,11 +39,11 @@ _HINT = (
 _EACH = {Kind.DAY: "A day", Kind.MEMBER: "A member's day", Kind.JOB: "A job's day"}
 
 
-class BudgetCommand(GatewayFeature):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
+class BudgetCommand(HostedFeature):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         self.commands = (command("budget", role=Role.OWNER, urgent=True)(self._budget),)
-        self._budgets, self._ledger = gateway.core.models.budgets, gateway.core.models.ledger
+        self._budgets, self._ledger = host.core.models.budgets, host.core.models.ledger
         self._budgets.listeners.append(self._alert)
         self._ledger.root_of = _root_of
         self._told: set[str] = set()
@@ -77,8 +72,7 @@ class BudgetCommand(GatewayFeature):
         reply = f"Until midnight, the budget for {whose} is {spelled}. /retry resumes a turn."
         async with call.settle(reply) as tx:
             await self._budgets.change(tx, kind, subject, unit, amount)
-        for feature in self._gateway.features:  # Runs may be waiting for this.
-            await feature.refresh()
+        await self._host.features.refresh()  # Runs may be waiting for this.
         return None
 
     async def before_model(self, turn: Turn) -> None:
@@ -103,7 +97,7 @@ class BudgetCommand(GatewayFeature):
         return "\n".join([*lines, "", _HINT])
 
     async def _subject(self, kind: Kind, who: str | None) -> int | None:
-        db = self._gateway.db
+        db = self._host.db
         if not who:
             return None
         if kind is Kind.MEMBER and (person := await person_named(db, who)) != OWNER_ID:
@@ -115,7 +109,7 @@ class BudgetCommand(GatewayFeature):
         raise KeryxError("Only a job or a member has a budget by name.", fix=_HINT)
 
     async def _whose(self, kind: Kind, subject: object, *, named: bool = True) -> str:
-        db = self._gateway.db
+        db = self._host.db
         if kind is Kind.DAY:
             return "everyone"
         if kind is Kind.TURN or not isinstance(subject, int):
@@ -131,7 +125,7 @@ class BudgetCommand(GatewayFeature):
         return f"{whose}: {budget.spell(budget.used)} of {budget.spell(budget.limit)}"
 
     async def _alert(self, alert: Alert) -> None:
-        budget, db = alert.budget, self._gateway.db
+        budget, db = alert.budget, self._host.db
         if alert.stopped and await self._owner_is_answered(alert.stopped):
             return
         # A job's turns share one alert a day, or each run would bring another.
@@ -146,14 +140,14 @@ class BudgetCommand(GatewayFeature):
                 text, buttons = await self._worded(alert, named=bool(private or self._owners_place))
                 # Mail and SMS drop a notice, and a terminal takes anything else for the answer.
                 kind = contract.Kind.FAILURE if private else contract.Kind.NOTICE
-                await self._gateway.outbox.post(tx, place, Reply(text, kind, buttons), key=key)
+                await self._host.outbox.post(tx, place, Reply(text, kind, buttons), key=key)
                 tx.after_commit(lambda: self._told.add(key))
 
     async def _owner_is_answered(self, payer: Payer) -> bool:
         """The failure of the owner's own turn says it already."""
         if payer.person != OWNER_ID or payer.background or payer.conversation is None:
             return False
-        return await _root_of(self._gateway.db, payer.conversation) == Root(payer.conversation)
+        return await _root_of(self._host.db, payer.conversation) == Root(payer.conversation)
 
     async def _worded(
         self, alert: Alert, *, named: bool

@@ -15,7 +15,7 @@ _RESUMABLE = "scope = ?1 AND kind IN ('chat', 'side', 'import')"
 
 
 async def _recent(call: Invocation) -> list[Row]:
-    return await call.gateway.db.all(
+    return await call.host.db.all(
         "SELECT id, active_at, coalesce(title, (SELECT body ->> 'text' FROM entries"
         " WHERE conversation = conversations.id AND kind = 'message' ORDER BY id)) AS title"
         f" FROM conversations WHERE {_RESUMABLE} AND EXISTS (SELECT 1 FROM entries"
@@ -54,20 +54,20 @@ async def resume(call: Invocation) -> None:
         await tx.run(
             "UPDATE conversations SET lane = ?, resumed_at = ? WHERE id = ?",
             call.lane.id,
-            call.gateway.clock.now(),
+            call.host.clock.now(),
             wanted,
         )
 
 
 async def _wanted(call: Invocation) -> int:
     if call.argument:
-        wanted = await call.gateway.db.value(
+        wanted = await call.host.db.value(
             f"SELECT id FROM conversations WHERE {_RESUMABLE} AND (CAST(id AS TEXT) = ?2"
             " OR title = ?2 COLLATE NOCASE) ORDER BY active_at DESC",
             *(call.lane.scope, call.argument),
         )
     else:
-        wanted = await call.gateway.db.value(
+        wanted = await call.host.db.value(
             "SELECT id FROM conversations WHERE scope = ? AND lane = ? AND id != ? AND EXISTS"
             " (SELECT 1 FROM entries WHERE conversation = conversations.id)"
             " ORDER BY active_at DESC",
@@ -83,7 +83,7 @@ async def title(call: Invocation) -> str | None:
     """Name this conversation"""
     conversation, name = call.turn.journal.conversation, " ".join(call.argument.split())
     if not name:
-        current = await call.gateway.db.value(
+        current = await call.host.db.value(
             "SELECT title FROM conversations WHERE id = ?", conversation
         )
         return escape_markdown(current) if current else "It has no title. Send /title and a name."

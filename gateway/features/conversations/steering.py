@@ -19,7 +19,7 @@ async def new(call: Invocation) -> None:
         if journal.turn:
             _check_may_steer(call, journal.origin)
             await journal.add(tx, TurnEnded(Outcome.STOPPED))
-        await start_conversation(tx, call.gateway.core, call.lane)
+        await start_conversation(tx, call.host.core, call.lane)
 
 
 @command("stop", urgent=True)
@@ -27,10 +27,10 @@ async def stop(call: Invocation) -> str | None:
     """Stop what I am doing"""
     if call.turn.journal.turn:
         _check_may_steer(call, call.turn.journal.origin)
-    async with call.gateway.lanes.interrupted(call.lane.id) as journal:
-        stopped = [await feature.stop(call.turn, call.lane.id) for feature in call.gateway.features]
+    async with call.host.lanes.interrupted(call.lane.id) as journal:
+        stopped = await call.host.features.stop(call.turn, call.lane.id)
         if not journal.turn:
-            return _STOPPED if any(stopped) else "Nothing is running."
+            return _STOPPED if stopped else "Nothing is running."
         told_anyway = journal.origin.place == call.turn.origin.place
         async with call.settle(None if told_anyway else _STOPPED) as tx:
             await journal.add(tx, TurnEnded(Outcome.STOPPED, _STOPPED))

@@ -5,13 +5,11 @@ from collections.abc import Collection
 from itertools import pairwise
 
 from agent_core.core import Core
-from agent_core.loop.toolbox import Toolbox
 from config.errors import KeryxError
-from gateway.app import Gateway
-from gateway.features.contract import Feature
 from gateway.features.cron.inputs import Inputs
 from gateway.features.cron.jobs import SHORTEST_GAP, Job, Options
 from gateway.features.cron.settings import CronSettings
+from gateway.features.loading import load_features
 from gateway.people import Person
 from memory.scopes import Role
 
@@ -59,19 +57,12 @@ async def _check_tools(core: Core, inputs: Inputs, options: Options, before: Opt
     tools = [rule.removeprefix("tool:") for rule in grants if rule.startswith("tool:")]
     if not (toolsets or tools):
         return
-    toolbox = await _whole_toolbox(core, inputs)
+    load_features(core)
+    toolbox = await inputs.toolbox()
     for name in toolsets:
         _require("toolset", name, [toolset.name for toolset in toolbox.toolsets])
     for name in tools:
         _require("tool", name, toolbox.tools)
-
-
-async def _whole_toolbox(core: Core, inputs: Inputs) -> Toolbox:
-    """The `keryx` command opens a bare core, which lacks the tools that features bring."""
-    if any(isinstance(hook, Feature) for hook in core.hooks):
-        return await inputs.toolbox()
-    async with Gateway.resting(core):
-        return await inputs.toolbox()
 
 
 def _require(kind: str, name: str, known: Collection[str]) -> None:

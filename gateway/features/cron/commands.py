@@ -39,7 +39,7 @@ def cron_command(scheduler: Scheduler) -> Command:
                 return await chat.history(rest)
             case "show":
                 plan = await chat.planner.as_it_is(await chat.planner.find(rest))
-                return code_block(plan.describe(call.gateway.clock.now()))
+                return code_block(plan.describe(call.host.clock.now()))
             case "create" | "remind" | "update":
                 await _save(call, chat, action, rest)
             case "grant":
@@ -61,8 +61,8 @@ async def _save(call: Invocation, chat: ChatJobs, action: str, rest: str) -> Non
     if parts := _TWO_PARTS.fullmatch(rest):
         first, second = filter(None, parts.groups())
     elif action == "remind" and " to " in rest:
-        zone = zone_for(call.gateway.config, call.turn.timezone)
-        first, second = _when_and_what(rest, zone, call.gateway.clock.now())
+        zone = zone_for(call.host.config, call.turn.timezone)
+        first, second = _when_and_what(rest, zone, call.host.clock.now())
     else:
         raise KeryxError(f"That needs two parts, with | between them.\n{USAGE}")
     if action == "update":
@@ -72,7 +72,7 @@ async def _save(call: Invocation, chat: ChatJobs, action: str, rest: str) -> Non
         plan = await chat.plan_new(wish, taint=None)
     async with call.settle(None) as tx:
         plan = await plan.save(tx)
-        facts = code_block(plan.describe(call.gateway.clock.now()))
+        facts = code_block(plan.describe(call.host.clock.now()))
         await call.answer(tx, f"Saved as job {plan.job.id}.\n\n{facts}")
 
 
@@ -103,9 +103,9 @@ async def _grant(call: Invocation, chat: ChatJobs, number: str) -> None:
 @command("timezone")
 async def timezone(call: Invocation) -> str | None:
     """Show or set your time zone"""
-    now = call.gateway.clock.now()
+    now = call.host.clock.now()
     if not call.argument:
-        zone = zone_for(call.gateway.config, call.turn.timezone)
+        zone = zone_for(call.host.config, call.turn.timezone)
         return f"I use `{zone}` for you: it is {spoken(now, zone)}. To change it: /timezone Athens"
     zone = find_zone(call.argument)
     reply = f"You are now on `{zone}`: it is {spoken(now, zone)}. Existing jobs keep their zones."

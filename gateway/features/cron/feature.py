@@ -1,11 +1,8 @@
 """Joins jobs to the gateway."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from agent_core.loop.toolbox import Toolbox
 from agent_core.tool import Arguments, ToolError, Toolset
@@ -13,7 +10,7 @@ from agent_core.turn import Turn
 from config.general import General
 from config.plugins import Plugin
 from connectors.http import Route
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.features.cron.audience import Audiences
 from gateway.features.cron.commands import cron_command, timezone
 from gateway.features.cron.forgetting import forget_in_jobs
@@ -23,30 +20,28 @@ from gateway.features.cron.scheduler import Scheduler
 from gateway.features.cron.settings import CronSettings
 from gateway.features.cron.tool import cronjob_tool, stay_silent
 from gateway.features.cron.webhooks import receive
+from gateway.features.host import Host
 from memory.database import Transaction
 from memory.entries import TurnEnded
 from memory.forgetting import Forgetting
 from memory.journal import Appended
 from memory.scopes import Role
 
-if TYPE_CHECKING:
-    from gateway.app import Gateway
-
 _SILENCE = Toolset("silence", "End a run quietly", [stay_silent], True, Role.GUEST)
 _ALWAYS_OPEN = ("basics", _SILENCE.name)
 
 
-class Cron(GatewayFeature):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
-        self.scheduler = Scheduler(gateway)
+class Cron(HostedFeature):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.scheduler = Scheduler(host)
         self.commands = (cron_command(self.scheduler), timezone)
         self._started = asyncio.Event()
         tools = [cronjob_tool(self.scheduler)]
         self._toolset = Toolset("cronjob", "Schedule work", tools, True, Role.MEMBER)
 
     async def start(self) -> None:
-        self._gateway.core.shared(Audiences).destinations = self._gateway.destinations
+        self._host.core.shared(Audiences).destinations = self._host.destinations
         self._started.set()
 
     async def serve(self) -> None:
@@ -55,18 +50,18 @@ class Cron(GatewayFeature):
             await self.scheduler.serve()
             await asyncio.Future()
         except asyncio.CancelledError:
-            await self.scheduler.runner.close(self._gateway.config.read(General).drain_seconds)
+            await self.scheduler.runner.close(self._host.config.read(General).drain_seconds)
             raise
 
     async def refresh(self) -> None:
-        if self._gateway.is_daemon:
+        if self._host.is_daemon:
             await self.scheduler.refresh()
 
     async def next_work(self) -> float | None:
         return await self.scheduler.next_work()
 
     def routes(self) -> Sequence[Route]:
-        called = functools.partial(receive, self._gateway, self.scheduler.look_again)
+        called = functools.partial(receive, self._host, self.scheduler.look_again)
         return [Route("POST", "/webhooks/{name}", called)]
 
     async def toolsets(self, turn: Turn) -> Sequence[Toolset]:

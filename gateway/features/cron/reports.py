@@ -1,10 +1,7 @@
 """Ends a run: its output, its place in the chats' history and any bad news are one commit."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from connectors.contract import Button, Kind
 from connectors.envelope import Text
@@ -14,6 +11,7 @@ from gateway.features.cron.jobs import Job, get_job, pause_job
 from gateway.features.cron.runs import RUN, Run, State, get_run, update_run
 from gateway.features.cron.schedule import spoken
 from gateway.features.cron.settings import CronSettings
+from gateway.features.host import Host
 from gateway.inbound.inbox import Arrival
 from gateway.inbound.routing import direct_key, open_lane
 from gateway.outbound.outbox import Reply
@@ -22,9 +20,6 @@ from gateway.sessions.approvals import visible
 from memory.database import Transaction
 from memory.entries import Origin
 from memory.scopes import OWNER_ID, person_scope
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 LATE_SECONDS = 60
 OUTPUT_CHARACTERS = 40_000
@@ -45,15 +40,15 @@ class Ending:
 
 
 class Reports:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
+    def __init__(self, host: Host) -> None:
+        self._host = host
 
     async def finish(self, tx: Transaction, number: int, ending: Ending) -> None:
         run = await get_run(tx, number)
         if run is None or run.ended_at or (job := await get_job(tx, run.job)) is None:
             return  # The job was removed meanwhile.
         output = "" if ending.error else clipped(ending.output.strip(), OUTPUT_CHARACTERS)
-        error = self._gateway.config.secrets.mask(ending.error)
+        error = self._host.config.secrets.mask(ending.error)
         if ending.owners_business and job.person != OWNER_ID:
             await self._tell_owner(tx, job, error)
             error = _CAUSE_IS_ELSEWHERE
@@ -61,7 +56,7 @@ class Reports:
             tx,
             run.id,
             state=State.FAILED if error else State.OK if output else State.SILENT,
-            ended_at=self._gateway.clock.now(),
+            ended_at=self._host.clock.now(),
             event="",
             output=output,
             taint=ending.taint,
@@ -88,14 +83,14 @@ class Reports:
         chats = run.audience.chats if run.audience else ()
         for number, chat in enumerate(chats):
             key = f"{RUN}{run.id}:{number}"
-            await self._gateway.outbox.post(tx, chat.place, Reply(text), key=key, taint=run.taint)
+            await self._host.outbox.post(tx, chat.place, Reply(text), key=key, taint=run.taint)
         lanes = {(c.lane_key, c.scope, c.direct) for c in chats if c.lane_key and c.scope}
         if not chats and "origin" in job.options.deliver:  # Someone who has only a terminal.
             lanes = {(direct_key(job.person), person_scope(job.person), True)}
         for lane_key, scope, direct in lanes:
             lane = await open_lane(tx, lane_key, scope, direct=direct)
             aside = _aside(job, run, scope)
-            await self._gateway.inbox.put(tx, f"{RUN}{run.id}:{lane.id}", lane.id, aside)
+            await self._host.inbox.put(tx, f"{RUN}{run.id}:{lane.id}", lane.id, aside)
         if run.audience and run.audience.problems:
             await self.undeliverable(tx, run.id, " ".join(run.audience.problems))
 
@@ -109,7 +104,7 @@ class Reports:
             " FROM job_runs WHERE job = ?1 AND state IN ('ok', 'silent') AND undelivered = ''))",
             job.id,
         )
-        limit = self._gateway.config.read(CronSettings).failures_before_pause
+        limit = self._host.config.read(CronSettings).failures_before_pause
         text = f"The job {job.label} {how}.\n\n{code_block(cause[-_CAUSE_CHARACTERS:])}"
         if in_a_row >= limit and job.state == "active":
             await pause_job(tx, job)
@@ -141,24 +136,24 @@ class Reports:
         origin = job.options.origin
         for place in (origin and origin.place, await private_chat(tx, job.person)):
             if place and await self._is_private(tx, job, place):
-                await self._gateway.outbox.post(tx, place, reply, taint=taint)
+                await self._host.outbox.post(tx, place, reply, taint=taint)
                 return
         if place := (origin.place if origin else await home_of(tx, job.person)):
             text = (
                 f"Job {job.id} needs its creator: send me `/cron runs {job.id}` in a direct chat."
             )
-            await self._gateway.outbox.post(tx, place, Reply(text, Kind.FAILURE))
+            await self._host.outbox.post(tx, place, Reply(text, Kind.FAILURE))
 
     async def _is_private(self, tx: Transaction, job: Job, place: str) -> bool:
-        chat = await replace(self._gateway.destinations, db=tx).describe(place)
+        chat = await replace(self._host.destinations, db=tx).describe(place)
         made_there = job.options.origin and job.options.origin.place == place
         return (chat.scope or (made_there and job.scope)) == person_scope(job.person)
 
     async def _tell_owner(self, tx: Transaction, job: Job, cause: str) -> None:
         if place := await private_chat(tx, OWNER_ID):
-            key = f"job-failure:{job.person}:{int(self._gateway.clock.now() // 3600)}"
+            key = f"job-failure:{job.person}:{int(self._host.clock.now() // 3600)}"
             reply = Reply(f"Someone else's job failed. {cause}", Kind.FAILURE)
-            await self._gateway.outbox.post(tx, place, reply, key=key)
+            await self._host.outbox.post(tx, place, reply, key=key)
 
 
 async def private_chat(tx: Transaction, person: int) -> str | None:

@@ -1,10 +1,7 @@
 """Carries a run up to its turn, which then goes through a lane like any message."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import structlog
 
@@ -19,6 +16,7 @@ from gateway.features.cron.jobs import Job, get_job, pause_job
 from gateway.features.cron.reports import Ending, Reports
 from gateway.features.cron.runs import RUN, Run, State, get_run, run_named, update_run
 from gateway.features.cron.schedule import spoken
+from gateway.features.host import Host
 from gateway.inbound.inbox import Arrival
 from gateway.inbound.routing import open_lane
 from gateway.people import Person, find_person
@@ -31,9 +29,6 @@ from memory.entries import Answer, Context, Origin, Outcome, ToolResult, TurnEnd
 from memory.journal import PRIVATE, Appended, to_record
 from memory.scopes import Role
 
-if TYPE_CHECKING:
-    from gateway.app import Gateway
-
 log = structlog.get_logger()
 SILENCE = "[SILENT]"
 """As a whole answer. Prompts written for other agents rely on it."""
@@ -42,12 +37,12 @@ _CUT_OFF = "Keryx was stopped while the script ran, so its outcome is unknown. I
 
 
 class Runner:
-    def __init__(self, gateway: Gateway, on_end: Callable[[], None]) -> None:
-        self._gateway = gateway
+    def __init__(self, host: Host, on_end: Callable[[], None]) -> None:
+        self._host = host
         self._on_end = on_end
-        self._locks = NumberedLocks(gateway.config.home.run / "runs.lock")
-        self.reports = Reports(gateway)
-        self.workers = Workers(self._work, gateway.clock)
+        self._locks = NumberedLocks(host.config.home.run / "runs.lock")
+        self.reports = Reports(host)
+        self.workers = Workers(self._work, host.clock)
 
     async def close(self, grace: float) -> None:
         await self.workers.close(grace)
@@ -70,9 +65,9 @@ class Runner:
         if not self._locks.acquire(number):
             return  # `keryx cron run` has it, in a process of its own.
         try:
-            run = await get_run(self._gateway.db, number)
+            run = await get_run(self._host.db, number)
             if run and (ending := await self._carry(run)):
-                async with self._gateway.db.write() as tx:
+                async with self._host.db.write() as tx:
                     await self._finish(tx, run, ending)
         finally:
             self._locks.release(number)
@@ -85,7 +80,7 @@ class Runner:
         """How it ended, unless it goes on in a lane."""
         if run.state is State.SCRIPT:
             return Ending(error=_CUT_OFF)
-        if run.state is State.MODEL and not await self._gateway.db.value(
+        if run.state is State.MODEL and not await self._host.db.value(
             "SELECT 1 FROM conversations WHERE id = ? AND turn_open UNION"
             " SELECT 1 FROM inbox WHERE key = ? AND body IS NOT NULL",
             *(run.conversation, f"{RUN}{run.id}"),
@@ -104,7 +99,7 @@ class Runner:
             return Ending(error=f"Keryx hit a fault ({type(error).__name__}). Its log has more.")
 
     async def _start(self, run: Run) -> Ending | None:
-        core = self._gateway.core
+        core = self._host.core
         if (job := await get_job(core.db, run.job)) is None:
             return None
         if (person := await find_person(core.db, job.person)) is None or person.role is Role.GUEST:
@@ -146,16 +141,16 @@ class Runner:
         return None
 
     async def _enter(self, run: Run, person: Person, audience: Audience, arrival: Arrival) -> None:
-        gateway, direct = self._gateway, audience.scope == person.scope
-        async with gateway.db.write() as tx:
+        host, direct = self._host, audience.scope == person.scope
+        async with host.db.write() as tx:
             if (job := await get_job(tx, run.job)) is None:
                 return
             lane = await open_lane(tx, f"job:{job.id}:{run.id}", audience.scope, direct=direct)
-            conversation = (await start_conversation(tx, gateway.core, lane)).conversation
+            conversation = (await start_conversation(tx, host.core, lane)).conversation
             title = job.name if audience.scope == job.scope else f"Job {job.id}"
             await tx.run("UPDATE conversations SET title = ? WHERE id = ?", title, conversation)
             await update_run(tx, run.id, state=State.MODEL, conversation=conversation)
-            await gateway.inbox.put(tx, f"{RUN}{run.id}", lane.id, arrival)
+            await host.inbox.put(tx, f"{RUN}{run.id}", lane.id, arrival)
 
 
 def _arrival(job: Job, person: Person, run: Run, given: list[Input], taint: str | None) -> Arrival:

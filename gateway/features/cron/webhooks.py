@@ -1,14 +1,11 @@
 """Named routes that start a job. A call is checked, then stored, and only then answered."""
 
-from __future__ import annotations
-
 import hashlib
 import hmac
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl
 
 from config.errors import KeryxError
@@ -18,10 +15,8 @@ from connectors.markdown import escape_markdown
 from gateway.features.cron.inputs import clipped
 from gateway.features.cron.jobs import Job, get_job
 from gateway.features.cron.runs import State, add_run, open_runs
+from gateway.features.host import Host
 from memory.database import Transaction
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 AUTHS = ("github", "hmac", "bearer")
 FRESH_SECONDS = 300
@@ -54,9 +49,9 @@ async def add_webhook(tx: Transaction, job: Job, auth: str, secret: str, events:
         raise KeryxError(f"There is a webhook called {job.name} already.", fix="Remove it first.")
 
 
-async def receive(gateway: Gateway, stored: Callable[[], None], request: Request) -> Response:
-    now = gateway.clock.now()
-    row = await gateway.db.one("SELECT * FROM webhooks WHERE name = ?", request.params["name"])
+async def receive(host: Host, stored: Callable[[], None], request: Request) -> Response:
+    now = host.clock.now()
+    row = await host.db.one("SELECT * FROM webhooks WHERE name = ?", request.params["name"])
     # An unknown name is answered like a bad signature, so that names cannot be probed.
     if not row or not (receipt := _receipt(hook := Webhook(**row), request, now)):
         raise HttpError(401, "The signature or token is missing, wrong or out of date.")
@@ -64,7 +59,7 @@ async def receive(gateway: Gateway, stored: Callable[[], None], request: Request
     event = request.headers.get("X-GitHub-Event") or request.headers.get("X-Webhook-Event", "")
     wanted = {event, f"{event}.{_look_up(payload, 'action')}"} & {*hook.events.split(",")}
     ignored = (hook.auth == "github" and event == "ping") or (hook.events and not wanted)
-    async with gateway.db.write() as tx:
+    async with host.db.write() as tx:
         if (job := await get_job(tx, hook.job)) is None or not job.enabled:
             raise HttpError(503, "This webhook is paused.")
         await tx.run("DELETE FROM webhook_receipts WHERE expires_at < ?", now)

@@ -1,12 +1,9 @@
 """/forget, and the retention period."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import secrets
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from agent_core.forgetting.service import (
     OUT_OF_REACH,
@@ -26,17 +23,15 @@ from connectors.contract import Button, Kind
 from connectors.markdown import escape_markdown
 from gateway.features.backups.schedule import scrub_backups
 from gateway.features.commands import Invocation, command
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.features.forget.queues import forget_in_queues
+from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
 from memory.cursors import read_cursor, save_cursor
 from memory.database import Transaction
 from memory.erasure import Erasure
 from memory.forgetting import Forgetting
 from memory.scopes import Role
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 _DAY = 24 * 3600
 _ANSWER_SECONDS = 600
@@ -52,9 +47,9 @@ class _Asked:
     until: float
 
 
-class Forget(GatewayFeature):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
+class Forget(HostedFeature):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         self.commands = (command("forget")(self._forget),)
         self._asked: dict[tuple[int, int | None], _Asked] = {}
         """By lane and person. It is never stored, being one more copy of the text."""
@@ -62,7 +57,7 @@ class Forget(GatewayFeature):
 
     async def _forget(self, call: Invocation) -> Reply | str:
         """Erase a note by its id, or any words, from everything that I hold"""
-        turn, core = call.turn, self._gateway.core
+        turn, core = call.turn, self._host.core
         if turn.role is Role.GUEST and not turn.direct:
             raise KeryxError("A guest cannot erase a room's memory.")
         key = (call.lane.id, turn.origin.person)
@@ -107,23 +102,21 @@ class Forget(GatewayFeature):
         return scrub
 
     async def _scrub_backups(self) -> bool:
-        if error := await scrub_backups(self._gateway.core):
-            async with self._gateway.db.write() as tx:
-                await self._gateway.outbox.tell_owner(
-                    tx, Reply(escape_markdown(error), Kind.FAILURE)
-                )
+        if error := await scrub_backups(self._host.core):
+            async with self._host.db.write() as tx:
+                await self._host.outbox.tell_owner(tx, Reply(escape_markdown(error), Kind.FAILURE))
         return not error
 
     async def forget(self, tx: Transaction, forgetting: Forgetting) -> None:
         await forget_in_queues(tx, forgetting)
 
     async def next_work(self) -> float | None:
-        return self._gateway.clock.now() - 1 if self._scrubs else None
+        return self._host.clock.now() - 1 if self._scrubs else None
 
     async def serve(self) -> None:
         try:
-            await finish_wipe(self._gateway.core)
-            if self._gateway.is_daemon and await read_cursor(self._gateway.db, SCRUB_OWED):
+            await finish_wipe(self._host.core)
+            if self._host.is_daemon and await read_cursor(self._host.db, SCRUB_OWED):
                 self._start_scrub()
             await self._expire_daily()
             await asyncio.Future()
@@ -134,7 +127,7 @@ class Forget(GatewayFeature):
             raise
 
     async def _expire_daily(self) -> None:
-        core = self._gateway.core
+        core = self._host.core
         while days := core.config.read(MemorySettings).retention_days:
             last = float(await read_cursor(core.db, _EXPIRED) or 0)
             await core.clock.sleep(max(0, min(last + _DAY - core.clock.now(), _DAY)))

@@ -13,14 +13,14 @@ from memory.grants import grant, revoke
 async def tools(call: Invocation) -> str | None:
     """List my tools and your grants; `grant RULE` and `revoke ID` change those"""
     action, rest = call.action_and_rest
-    gateway, origin, scope = call.gateway, call.turn.origin, call.lane.scope
+    host, origin, scope = call.host, call.turn.origin, call.lane.scope
     if not action or origin.person is None:
         return await _overview(call)
     if action not in ("grant", "revoke") or not rest:
         raise KeryxError("Say /tools, /tools grant RULE or /tools revoke ID.")
     async with call.settle(None) as tx:
         if action == "grant":
-            await grant(tx, origin.person, scope, [rule := parse_rule(rest)], gateway.clock.now())
+            await grant(tx, origin.person, scope, [rule := parse_rule(rest)], host.clock.now())
             said = f"Granted {rule}, for your turns here."
         else:
             said = f"Revoked {await revoke(tx, rest, origin.person, scope)}."
@@ -33,7 +33,7 @@ async def _overview(call: Invocation) -> str:
     lines = [
         f"- **{t.name}**: {escape_markdown(t.summary)}" for t in (await Toolbox.of(turn)).toolsets
     ]
-    rows = await call.gateway.db.all(
+    rows = await call.host.db.all(
         "SELECT id, rule FROM grants WHERE person = ? AND scope = ?",
         turn.origin.person,
         call.lane.scope,

@@ -1,1 +1,1 @@
-"""Moving in from another agent: a reader for each makes a `ImportedHome`, which `bringing` stores."""
+"""Moving in from Hermes Agent or OpenClaw. Each is read as an `ImportedHome`, then stored."""

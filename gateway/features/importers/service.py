@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.loop.personas import PERSONA_CHARACTERS
 from agent_core.notes.notebook import notebook_of
 from agent_core.skills.library import put, skills_of
@@ -37,9 +38,9 @@ async def bring(
     config: Config, old: ImportedHome, owners: Collection[Who], consent: Consent
 ) -> Tally:
     tally = Tally()
-    async with Core.open(config):  # A home that is newer or broken is refused before any change.
+    async with open_core(config):  # A home that is newer or broken is refused before any change.
         bring_settings(config, old, tally)
-    async with Core.open(config.reloaded()) as core:
+    async with open_core(config.reloaded()) as core:
         await _files(core, old, tally)
         await _notes(core, old, tally)
         await _skills(core, old, tally)

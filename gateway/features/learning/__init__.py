@@ -10,7 +10,8 @@ from agent_core.skills.tools import PROPOSED
 from agent_core.turn import Turn
 from config.plugins import Plugin, lazy
 from gateway.features.commands import Command
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
+from gateway.features.host import Host
 from memory.cursors import read_cursor
 from memory.database import Transaction
 from memory.entries import ToolResult, TurnEnded
@@ -19,7 +20,6 @@ from memory.scopes import Role
 
 if TYPE_CHECKING:
     from agent_core.learning.reflector import Reflector
-    from gateway.app import Gateway
 
 _LEARN = Command(
     "learn",
@@ -39,30 +39,30 @@ _ask_about = lazy("gateway.features.learning.announcements:ask_about")
 _reflector_for = lazy("gateway.features.learning.announcements:reflector_for")
 
 
-class Learning(GatewayFeature):
+class Learning(HostedFeature):
     commands = (_LEARN, _SKILLS)
 
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
-        self._settings = gateway.config.read(LearningSettings)
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._settings = host.config.read(LearningSettings)
         self._due = asyncio.Event()
         self._reflector: Reflector | None = None
         self._put_off_until = 0.0
 
     async def serve(self) -> None:
-        clock = self._gateway.core.clock
+        clock = self._host.core.clock
         while self._settings.enabled:  # The first round takes up what an earlier process left.
             await clock.wait(asyncio.Event(), self._settings.delay_seconds)
             self._due.clear()
             pause = None
             if await self.next_work() is not None:
-                self._reflector = self._reflector or _reflector_for(self._gateway)
+                self._reflector = self._reflector or _reflector_for(self._host)
                 pause = await self._reflector.catch_up()
             self._put_off_until = clock.now() + (pause or 0)
             await clock.wait(self._due, pause)
 
     async def next_work(self) -> float | None:
-        db = self._gateway.db
+        db = self._host.db
         unread = self._settings.enabled and await db.value(
             "SELECT 1 FROM entries WHERE id > ? AND kind = 'turn_ended' LIMIT 1",
             int(await read_cursor(db, CURSOR) or 0),
@@ -75,7 +75,7 @@ class Learning(GatewayFeature):
             tx.after_commit(self._due.set)
         for ref in entry.refs if isinstance(entry, ToolResult) else ():
             if ref.startswith(PROPOSED):
-                await _ask_about(self._gateway, tx, appended.origin, ref.removeprefix(PROPOSED))
+                await _ask_about(self._host, tx, appended.origin, ref.removeprefix(PROPOSED))
 
     async def refresh(self) -> None:
         self._due.set()

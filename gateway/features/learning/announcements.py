@@ -8,8 +8,8 @@ from agent_core.learning.tasks import Task
 from agent_core.skills import listing
 from connectors.contract import Button, Kind
 from connectors.markdown import code_block, escape_markdown
-from gateway.app import Gateway
 from gateway.control import tell_daemon
+from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
 from gateway.people import home_of
 from memory.database import Reader, Transaction
@@ -26,8 +26,8 @@ _DIFF_CHARACTERS = 3000
 
 
 class _Announcer:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
+    def __init__(self, host: Host) -> None:
+        self._host = host
         self._telling: asyncio.Task[bool] | None = None
 
     async def __call__(self, tx: Transaction, task: Task, lesson: Lesson) -> None:
@@ -37,21 +37,21 @@ class _Announcer:
             place = await home_of(tx, origin.person) or place
         if place:
             for reply in await replies_about(tx, lesson, Kind.NOTICE):
-                await self._gateway.outbox.post(tx, place, reply)
-            if not self._gateway.is_daemon:
+                await self._host.outbox.post(tx, place, reply)
+            if not self._host.is_daemon:
                 tx.after_commit(self._tell_daemon)
 
     def _tell_daemon(self) -> None:
-        self._telling = asyncio.create_task(tell_daemon(self._gateway.config.home))
+        self._telling = asyncio.create_task(tell_daemon(self._host.config.home))
 
 
-def reflector_for(gateway: Gateway) -> Reflector:
-    return Reflector(gateway.core, _Announcer(gateway))
+def reflector_for(host: Host) -> Reflector:
+    return Reflector(host.core, _Announcer(host))
 
 
-async def ask_about(gateway: Gateway, tx: Transaction, origin: Origin, revision: str) -> None:
+async def ask_about(host: Host, tx: Transaction, origin: Origin, revision: str) -> None:
     for proposal in await revisions.select(tx, "r.id = ?", revision):
-        await gateway.outbox.answer(tx, origin, await proposal_reply(tx, proposal, Kind.NOTICE))
+        await host.outbox.answer(tx, origin, await proposal_reply(tx, proposal, Kind.NOTICE))
 
 
 async def proposal_reply(

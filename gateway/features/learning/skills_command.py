@@ -61,7 +61,7 @@ async def _show(call: Invocation, skills: Skills, name: str) -> str:
 
 
 async def _history(call: Invocation, skills: Skills, name: str) -> str:
-    items = (await listing.history(call.gateway.db, skills, name))[-_LISTED:]
+    items = (await listing.history(call.host.db, skills, name))[-_LISTED:]
     line = "- Revision {revision} ({state}), {author}: {reason}; {outcomes}"
     return "\n".join(line.format(**item) for item in items) or "It has never been changed here."
 
@@ -69,8 +69,8 @@ async def _history(call: Invocation, skills: Skills, name: str) -> str:
 async def _diff(call: Invocation, skills: Skills, number: str) -> Reply | str:
     revision = await skills.revision(_number(number))
     if revision.state == "proposed":
-        return await proposal_reply(call.gateway.db, revision, Kind.ANSWER, limit=None)
-    return code_block(await listing.changes_of(call.gateway.db, revision), "diff")
+        return await proposal_reply(call.host.db, revision, Kind.ANSWER, limit=None)
+    return code_block(await listing.changes_of(call.host.db, revision), "diff")
 
 
 async def _keep(call: Invocation, skills: Skills, number: str) -> None:

@@ -7,9 +7,10 @@ from agent_core.documents.receiving import receive
 from agent_core.turn import Turn
 from config.plugins import Plugin
 from connectors.envelope import Attachment
-from gateway.features.contract import Feature, Reading
+from gateway.features.contract import Feature
 from gateway.features.media.images import IMAGE_NAMES
 from gateway.features.media.voice import SOUND_NAMES
+from gateway.sessions.intake import Reading
 
 
 class Documents(Feature):

@@ -1,10 +1,8 @@
 """Received images, and `image_generate`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -17,20 +15,19 @@ from agent_core.turn import Turn
 from config.errors import KeryxError
 from config.plugins import Plugin, lazy
 from connectors.envelope import Attachment
-from gateway.features.contract import Feature, Reading
+from gateway.features.contract import Feature
+from gateway.features.host import Host
 from gateway.features.media.sending import hand_over
+from gateway.sessions.intake import Reading
 from memory.database import StorageError
 from memory.scopes import Role
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 IMAGE_NAMES = re.compile(r".*\.(jpe?g|png|gif|webp|avif|hei[cf]|bmp|tiff?)", re.I | re.S)
 _draw = lazy("agent_core.media.image_generation:draw")
 
 
 class Images(Feature):
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, host: Host) -> None:
         super().__init__()
 
         @tool(Effect.WRITE, Reach.WORKSPACE)
@@ -41,10 +38,10 @@ class Images(Feature):
         ) -> str:
             """Make an image from a description, and send it to this chat."""
             data, suffix = await _draw(turn, prompt, shape)
-            return await hand_over(gateway, turn, f"image.{suffix}", data)
+            return await hand_over(host, turn, f"image.{suffix}", data)
 
         toolset = Toolset("image_gen", "Make an image", [image_generate], role=Role.MEMBER)
-        self._toolsets = [toolset] if painter(gateway.config) else []
+        self._toolsets = [toolset] if painter(host.config) else []
 
     async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
         return self._toolsets

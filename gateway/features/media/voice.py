@@ -1,10 +1,8 @@
 """Received recordings, `text_to_speech`, and `/voice`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
@@ -23,10 +21,12 @@ from config.plugins import Plugin, lazy
 from connectors.contract import Kind
 from connectors.envelope import Attachment
 from gateway.features.commands import Invocation, command
-from gateway.features.contract import Feature, Reading
+from gateway.features.contract import Feature
+from gateway.features.host import Host
 from gateway.features.media.sending import hand_over, room_for_files, send_here
 from gateway.features.media.spoken import SPOKEN_CHARACTERS, spoken
 from gateway.outbound.outbox import Reply
+from gateway.sessions.intake import Reading
 from memory.entries import (
     Answer,
     Context,
@@ -37,9 +37,6 @@ from memory.entries import (
     TurnEnded,
 )
 from memory.scopes import Role
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 _HEARD = Context("voice note", "Transcribed from speech, so a word may be misheard.")
 _MODES = {
@@ -63,9 +60,9 @@ async def voice(call: Invocation) -> str | None:
         return f"{_MODES[await _mode(turn)]} {_HINT}"
     if (mode := "always" if word == "tts" else word) not in _MODES:  # `tts` is Hermes Agent's word.
         raise KeryxError("There is no such mode.", fix=_HINT)
-    if mode != "off" and not speaker(call.gateway.config):
+    if mode != "off" and not speaker(call.host.config):
         raise _no_speaker()
-    if mode != "off" and not room_for_files(call.gateway, turn):
+    if mode != "off" and not room_for_files(call.host, turn):
         raise KeryxError(f"Voice notes cannot be sent on {turn.origin.platform}.")
     async with call.settle(_MODES[mode]) as tx:
         await tx.run("REPLACE INTO voice_modes VALUES (?, ?, ?)", *_whose(turn), mode)
@@ -82,9 +79,9 @@ async def _mode(turn: Turn) -> str:
 
 
 class Voice(Feature):
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, host: Host) -> None:
         super().__init__(voice)
-        self._gateway = gateway
+        self._host = host
 
         @tool(Effect.WRITE, Reach.WORKSPACE)
         async def text_to_speech(
@@ -95,17 +92,17 @@ class Voice(Feature):
                 raise ToolError("There are no words to say. Code and addresses are left out.")
             speech = await _speak(turn, words)
             name = f"voice.{speech.suffix}"
-            return await hand_over(gateway, turn, name, speech.data, voice=speech.is_voice_note)
+            return await hand_over(host, turn, name, speech.data, voice=speech.is_voice_note)
 
         toolset = Toolset("tts", "Send a voice note", [text_to_speech], role=Role.MEMBER)
-        self._toolsets = [toolset] if speaker(gateway.config) else []
+        self._toolsets = [toolset] if speaker(host.config) else []
 
     async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
         return self._toolsets
 
     def reads(self, attachment: Attachment) -> bool:
         if attachment.kind == "video":
-            return transcriber(self._gateway.config) is not None
+            return transcriber(self._host.config) is not None
         return attachment.kind in ("voice", "audio") or bool(SOUND_NAMES.fullmatch(attachment.name))
 
     async def read(self, turn: Turn, attachment: Attachment, data: bytes) -> Reading:
@@ -131,11 +128,11 @@ class Voice(Feature):
         try:
             speech = await _speak(turn, words)
             name = f"voice.{speech.suffix}"
-            await send_here(self._gateway, turn, name, speech.data, voice=speech.is_voice_note)
+            await send_here(self._host, turn, name, speech.data, voice=speech.is_voice_note)
         except KeryxError as error:
             reply = Reply(f"I could not say that aloud. {error}", Kind.NOTICE)
             async with turn.core.db.write() as tx:
-                await self._gateway.outbox.answer(tx, turn.origin, reply)
+                await self._host.outbox.answer(tx, turn.origin, reply)
 
 
 def _to_say(turn: Turn, mode: str) -> str:

@@ -1,11 +1,9 @@
 """The `chat` tool: history, reactions, pins and threads, where a platform has them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 from pydantic_settings import SettingsConfigDict
@@ -17,11 +15,9 @@ from config.plugins import Plugin
 from config.settings import Section
 from connectors.abilities import History, Pins, Reacts, Threads
 from connectors.envelope import Address
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
+from gateway.features.host import Host
 from memory.scopes import Role
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 Short = Annotated[str, Field(max_length=100)]
 _TAINT = "a chat's history"
@@ -36,9 +32,9 @@ class ChatSettings(Section):
     )
 
 
-class ChatTool(GatewayFeature):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
+class ChatTool(HostedFeature):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
 
         @tool(self._intent)
         async def chat(
@@ -53,9 +49,9 @@ class ChatTool(GatewayFeature):
             """Act in this chat, or `where` is platform:chat[:thread]. history: the latest messages,
             or those before `message_id`. react (on Slack, by an emoji's name) and pin: by default
             the person's message. thread: open one with a `title`."""
-            destination = await gateway.destinations.for_turn(where, turn)
+            destination = await host.destinations.for_turn(where, turn)
             address = Address.parse(destination.place)
-            connector = gateway.connectors.get(address.connector)
+            connector = host.connectors.get(address.connector)
             if action == "history" and isinstance(connector, History):
                 return await _history(turn, connector, address, limit, message_id)
             if action == "thread" and isinstance(connector, Threads):
@@ -86,7 +82,7 @@ class ChatTool(GatewayFeature):
 
     async def _intent(self, turn: Turn, arguments: Arguments) -> Intent:
         action = arguments["action"]
-        destination = await self._gateway.destinations.for_turn(arguments["where"], turn)
+        destination = await self._host.destinations.for_turn(arguments["where"], turn)
         here = destination.place == turn.origin.place
         if here and action in ("history", "react"):
             return Intent(Effect.READ if action == "history" else Effect.SEND, Reach.CONVERSATION)

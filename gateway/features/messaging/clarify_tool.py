@@ -10,7 +10,7 @@ from agent_core.tool import Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from config.plugins import Plugin
 from connectors.contract import Button
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.outbound.outbox import Reply
 from memory.database import Transaction
 from memory.entries import ToolResult
@@ -40,7 +40,7 @@ _TOOLSET = Toolset(
 )
 
 
-class Clarify(GatewayFeature):
+class Clarify(HostedFeature):
     async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
         return [_TOOLSET]
 
@@ -52,7 +52,7 @@ class Clarify(GatewayFeature):
                 Button(ref.removeprefix(_CHOICE), str(n)) for n, ref in enumerate(result.refs, 1)
             )
             reply = Reply(result.text, buttons=buttons)
-            await self._gateway.outbox.answer(tx, appended.origin, reply, entry=appended.record.id)
+            await self._host.outbox.answer(tx, appended.origin, reply, entry=appended.record.id)
 
 
 PLUGIN = Plugin(_TOOLSET.summary, Clarify)

@@ -1,11 +1,9 @@
 """The `send_message` tool."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
@@ -17,21 +15,19 @@ from agent_core.turn import Turn
 from config.plugins import Plugin
 from connectors import contract
 from connectors.contract import Kind
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
+from gateway.features.host import Host
 from gateway.features.messaging.service import FILE_BYTES, dispatch, keep_file
 from gateway.outbound.outbox import Reply
 from gateway.sessions.intake import MESSAGE_CHARACTERS
 from memory.scopes import Role
 
-if TYPE_CHECKING:
-    from gateway.app import Gateway
-
 Paths = Annotated[Sequence[str], Field(max_length=10)]
 
 
-class Sending(GatewayFeature):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
+class Sending(HostedFeature):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
 
         @tool(self._intent)
         async def send_message(
@@ -51,7 +47,7 @@ class Sending(GatewayFeature):
         return [self._toolset]
 
     async def _intent(self, turn: Turn, arguments: Arguments) -> Intent:
-        destination = await self._gateway.destinations.for_turn(arguments["to"], turn)
+        destination = await self._host.destinations.for_turn(arguments["to"], turn)
         files = await _found(turn, arguments["files"])
         preview = "\n".join(
             [
@@ -77,7 +73,7 @@ class Sending(GatewayFeature):
     async def _send(self, turn: Turn, text: str, paths: Sequence[str], to: str) -> Output:
         if not text.strip() and not paths:
             raise ToolError("There is nothing to send. Give `text` or `files`.")
-        destination = await self._gateway.destinations.for_turn(to, turn)
+        destination = await self._host.destinations.for_turn(to, turn)
         files = [await _kept(turn, file) for file in await _found(turn, paths)]
         here = destination.place == turn.origin.place  # Then the turn's own answer still follows.
         if here and not files:
@@ -88,7 +84,7 @@ class Sending(GatewayFeature):
         async with turn.core.db.write() as tx:
             await dispatch(
                 tx,
-                self._gateway,
+                self._host,
                 destination,
                 reply,
                 turn.origin,

@@ -1,23 +1,18 @@
 """Sending to a chat other than by answering: the reply goes out, and joins that chat's history."""
 
-from __future__ import annotations
-
 import mimetypes
-from typing import TYPE_CHECKING
 
 from agent_core.core import Core
 from config.errors import KeryxError
 from connectors.contract import File
 from connectors.envelope import Address, Text
+from gateway.features.host import Host
 from gateway.inbound.inbox import Arrival
 from gateway.inbound.routing import open_lane
 from gateway.outbound.destinations import Destination
 from gateway.outbound.outbox import Reply
 from memory.database import Transaction
 from memory.entries import Origin
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 FILE_BYTES = 50 * 1024 * 1024
 
@@ -32,7 +27,7 @@ async def keep_file(core: Core, scope: str, name: str, data: bytes, *, voice: bo
 
 async def dispatch(
     tx: Transaction,
-    gateway: Gateway,
+    host: Host,
     destination: Destination,
     reply: Reply,
     sender: Origin,
@@ -42,11 +37,11 @@ async def dispatch(
 ) -> None:
     """Once for each `key`. `taint` follows the text into the other conversation."""
     address = Address.parse(destination.place)
-    connector = gateway.connectors.get(address.connector)
+    connector = host.connectors.get(address.connector)
     limit = connector.capabilities(address).max_file_bytes if connector else FILE_BYTES
     if reply.files and not limit:
         raise KeryxError(f"Files cannot be sent on {address.connector}.")
-    await gateway.outbox.post(tx, destination.place, reply, key=key, taint=taint)
+    await host.outbox.post(tx, destination.place, reply, key=key, taint=taint)
     if destination.lane_key and destination.scope and destination.place != sender.place:
         lane = await open_lane(
             tx, destination.lane_key, destination.scope, direct=destination.direct
@@ -56,4 +51,4 @@ async def dispatch(
         arrival = Arrival(
             Origin(sender.person, sender.account), Text(text), aside=label, taint=taint
         )
-        await gateway.inbox.put(tx, f"sent/{key}", lane.id, arrival)
+        await host.inbox.put(tx, f"sent/{key}", lane.id, arrival)

@@ -1,10 +1,8 @@
 """/model and /usage, and the owner's notices about models."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_core.models.ledger import Spent
 from agent_core.models.settings import ModelSettings
@@ -14,12 +12,10 @@ from connectors.contract import Kind
 from connectors.markdown import escape_markdown
 from gateway.control import Operation
 from gateway.features.commands import Invocation, command
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
+from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
 from memory.scopes import Role
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 _CHECK_SECONDS = 60
 _LISTED = 40
@@ -30,7 +26,7 @@ _HINT = "`/model NAME` switches, `/model list [words]` lists, and `/model defaul
 @command("model")
 async def model(call: Invocation) -> str | None:
     """Show the model, or switch to another"""
-    models, turn = call.gateway.core.models, call.turn
+    models, turn = call.host.core.models, call.turn
     if not call.argument:
         return _describe(call)
     if turn.role is not Role.OWNER:
@@ -57,7 +53,7 @@ async def model(call: Invocation) -> str | None:
 
 
 def _describe(call: Invocation) -> str:
-    models, turn = call.gateway.core.models, call.turn
+    models, turn = call.host.core.models, call.turn
     name = turn.origin.model or models.choices.get(turn.journal.scope) or models.configured or ""
 
     def line(label: str, name: str) -> str:
@@ -66,12 +62,12 @@ def _describe(call: Invocation) -> str:
 
     if turn.role is not Role.OWNER:
         return line("Model", name)
-    fallbacks = call.gateway.config.read(ModelSettings).fallbacks
+    fallbacks = call.host.config.read(ModelSettings).fallbacks
     return "\n".join([line("Model", name), *(line("Fallback", n) for n in fallbacks), _HINT])
 
 
 async def _listing(call: Invocation, words: list[str]) -> str:
-    names, problems = await call.gateway.core.models.offered()
+    names, problems = await call.host.core.models.offered()
     names = [name for name in names if all(word.lower() in name.lower() for word in words)]
     lines = [f"- {escape_markdown(name)}" for name in names[:_LISTED]] or ["No model matches."]
     if len(names) > _LISTED:
@@ -82,7 +78,7 @@ async def _listing(call: Invocation, words: list[str]) -> str:
 @command("usage", urgent=True)
 async def usage(call: Invocation) -> str:
     """Show tokens and cost"""
-    turn, ledger = call.turn, call.gateway.core.models.ledger
+    turn, ledger = call.turn, call.host.core.models.ledger
     rows = {"This conversation": await ledger.of_conversation(turn.journal.conversation)}
     if turn.direct:  # What someone does elsewhere is not a room's business.
         rows["You today"] = await ledger.since(ledger.midnight(), turn.origin.person)
@@ -99,24 +95,24 @@ def _told(spent: Spent) -> str:
     )
 
 
-class ModelCommands(GatewayFeature):
+class ModelCommands(HostedFeature):
     commands = (model, usage)
 
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
-        gateway.core.models.listeners.append(self._tell_owner)
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        host.core.models.listeners.append(self._tell_owner)
 
     def operations(self) -> Mapping[str, Operation]:
         return {"reload_models": self._reload}
 
     async def _reload(self, _: Mapping[str, Any]) -> str | None:
-        await self._gateway.core.models.reload()
-        return self._gateway.core.models.configured
+        await self._host.core.models.reload()
+        return self._host.core.models.configured
 
     async def _tell_owner(self, text: str) -> None:
-        if self._gateway.is_daemon:
-            async with self._gateway.db.write() as tx:
-                await self._gateway.outbox.tell_owner(tx, Reply(text, Kind.NOTICE))
+        if self._host.is_daemon:
+            async with self._host.db.write() as tx:
+                await self._host.outbox.tell_owner(tx, Reply(text, Kind.NOTICE))
 
 
 PLUGIN = Plugin("/model and /usage", ModelCommands)

@@ -7,7 +7,7 @@ from config.plugins import Plugin
 from connectors.contract import Kind
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.outbound.outbox import Reply
 from gateway.people import home_of
 from memory.database import Row, Transaction
@@ -26,7 +26,7 @@ _USAGE = "/memory WORDS searches, /memory undo ID takes back a note's last chang
 @command("memory")
 async def memory(call: Invocation) -> str | None:
     """Show what I remember; also undo ID, share ID, external on or off"""
-    notebook = notebook_of(call.gateway.core)
+    notebook = notebook_of(call.host.core)
     await notebook.sync(call.turn.scopes)
     match call.argument.split():
         case ["undo" | "share" as action, number] if number.isdecimal() and len(number) < 19:
@@ -45,7 +45,7 @@ async def memory(call: Invocation) -> str | None:
 
 
 async def _change(call: Invocation, action: str, number: int) -> str:
-    notebook, owner = notebook_of(call.gateway.core), call.turn.role is Role.OWNER
+    notebook, owner = notebook_of(call.host.core), call.turn.role is Role.OWNER
     if action == "share" and not owner:
         raise KeryxError("Only the owner can share a note.")
     note = await notebook.of(call.turn.scopes).get(number)
@@ -63,7 +63,7 @@ async def _change(call: Invocation, action: str, number: int) -> str:
 async def _choose_external(call: Invocation, choice: str) -> str | None:
     if not call.turn.direct:
         return "A room's messages never go to an external memory provider."
-    if (name := chosen_provider(call.gateway.core)) is None:
+    if (name := chosen_provider(call.host.core)) is None:
         return "No external memory provider is set up."
     reply = (
         f"From now on your messages and my answers also go to {name}, where /forget cannot reach."
@@ -82,7 +82,7 @@ def _line(note: Note) -> str:
     return f"- \\#{note.id} {escape_markdown(note.text + suffix)}"
 
 
-class Memory(GatewayFeature):
+class Memory(HostedFeature):
     commands = (memory,)
 
     async def recorded(self, tx: Transaction, appended: Appended) -> None:
@@ -94,7 +94,7 @@ class Memory(GatewayFeature):
         if place := here or await home_of(tx, OWNER_ID):
             notices = [_notice(row) for row in rows[:5]]
             notices += ["`keryx memory held` lists the rest."] * (len(rows) > 5)
-            await self._gateway.outbox.post(tx, place, Reply("\n\n".join(notices), Kind.NOTICE))
+            await self._host.outbox.post(tx, place, Reply("\n\n".join(notices), Kind.NOTICE))
             await tx.run("UPDATE held SET told = 1 WHERE NOT told")
 
 

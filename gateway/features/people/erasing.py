@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from agent_core.core import Core
 from agent_core.forgetting.service import record, wipe
+from agent_core.hooks import hooks_of
 from agent_core.notes.notebook import notebook_of
 from gateway.features.people.service import remove
 from gateway.people import Account
@@ -33,7 +34,7 @@ async def erase_person(core: Core, person: int, again: Tombstone | None = None) 
             " WHERE t.type = 'table' AND c.name = 'scope'"
         ):
             await tx.run(f'DELETE FROM "{row["name"]}" WHERE scope = ?', scope)
-        for hook in core.hooks:
+        for hook in hooks_of(core):
             await hook.forget(tx, Forgetting.of_everything(scope))
         await tx.run("UPDATE usage SET person = NULL WHERE person = ?", person)
         await tx.run("DELETE FROM people WHERE id = ?", person)

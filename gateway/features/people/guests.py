@@ -1,9 +1,6 @@
 """Limits how much guests can write, each and together."""
 
-from __future__ import annotations
-
 from collections import deque
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 from pydantic_settings import SettingsConfigDict
@@ -11,14 +8,12 @@ from pydantic_settings import SettingsConfigDict
 from config.plugins import Plugin
 from config.settings import Section
 from connectors.envelope import Envelope
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
+from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
 from gateway.people import Account
 from memory.database import Transaction
 from memory.scopes import OWNER_ID, Role
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 _HOUR = 3600
 
@@ -31,9 +26,9 @@ class GuestSettings(Section):
     total_an_hour: int = Field(500, ge=1, description="For all guests together.")
 
 
-class GuestLimits(GatewayFeature):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
+class GuestLimits(HostedFeature):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         self._recent: deque[tuple[float, int]] = deque()
 
     async def screen(
@@ -43,7 +38,7 @@ class GuestLimits(GatewayFeature):
             return verdict
         if await tx.value("SELECT role FROM people WHERE id = ?", verdict.person) != Role.GUEST:
             return verdict
-        limits, now = self._gateway.config.read(GuestSettings), self._gateway.clock.steady()
+        limits, now = self._host.config.read(GuestSettings), self._host.clock.steady()
         while self._recent and self._recent[0][0] <= now - _HOUR:
             self._recent.popleft()
         own = sum(person == verdict.person for _, person in self._recent)
@@ -54,8 +49,8 @@ class GuestLimits(GatewayFeature):
             "I have had all the messages I can take for now, and did not keep this one. "
             "Try again in an hour."
         )
-        key = f"guest-limit:{verdict.person}:{int(self._gateway.clock.now() // _HOUR)}"
-        await self._gateway.outbox.post(tx, str(envelope.address), reply, key=key)
+        key = f"guest-limit:{verdict.person}:{int(self._host.clock.now() // _HOUR)}"
+        await self._host.outbox.post(tx, str(envelope.address), reply, key=key)
         return "the guests' limit is reached"
 
 

@@ -10,10 +10,10 @@ from connectors.contract import Button, Kind
 from connectors.envelope import Envelope, Text
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.features.people.codes import as_code, new_code
 from gateway.features.people.service import link
-from gateway.inbound.access import Refusal
+from gateway.inbound.access import Refusal, access_of
 from gateway.outbound.outbox import Reply
 from gateway.people import Account
 from memory.database import Transaction
@@ -49,7 +49,7 @@ async def link_command(call: Invocation) -> str | None:
                 code,
                 account,
                 call.turn.origin.place,
-                call.gateway.clock.now(),
+                call.host.clock.now(),
             )
     elif word in ("apart", "together"):
         said = "has a conversation of its own" if word == "apart" else "shares your conversation"
@@ -63,12 +63,12 @@ async def link_command(call: Invocation) -> str | None:
 
 
 async def _decide(call: Invocation, decision: str, code: str) -> None:
-    gateway, origin = call.gateway, call.turn.origin
+    host, origin = call.host, call.turn.origin
     async with call.settle("Linked." if decision == "confirm" else "Nothing was linked.") as tx:
         # A button names its code, so that an old one cannot confirm a later claim.
         claim = await tx.value(
             "DELETE FROM links WHERE account = ?1 AND at > ?2 AND ?3 IN ('', code) RETURNING claim",
-            *(origin.account, gateway.clock.now() - LINK_SECONDS, as_code(code)),
+            *(origin.account, host.clock.now() - LINK_SECONDS, as_code(code)),
         )
         if decision != "confirm":
             return
@@ -76,14 +76,12 @@ async def _decide(call: Invocation, decision: str, code: str) -> None:
             raise KeryxError("No link is waiting for you.", fix="Send /link to start one.")
         claimed = decode(Claimant, claim)
         await link(tx, claimed.key, claimed.name, origin.person, origin.account)
-        if gateway.is_daemon:  # Its former person may be left with no way in.
-            await gateway.access.lock_out(tx)
-        await gateway.outbox.post(
-            tx, claimed.place, Reply("Linked. Our conversation goes on here.")
-        )
+        if host.is_daemon:  # Its former person may be left with no way in.
+            await access_of(host.core).lock_out(tx)
+        await host.outbox.post(tx, claimed.place, Reply("Linked. Our conversation goes on here."))
 
 
-class Linking(GatewayFeature):
+class Linking(HostedFeature):
     commands = (link_command,)
 
     async def screen(
@@ -98,11 +96,11 @@ class Linking(GatewayFeature):
         claim = Claimant(
             (address.connector, address.instance, user), sender.name[:64], str(address)
         )
-        code, outbox = as_code(sent[1]), self._gateway.outbox
+        code, outbox = as_code(sent[1]), self._host.outbox
         known_place = await tx.value(
             "UPDATE links SET claim = ? WHERE code = ? AND claim IS NULL AND at > ?"
             " RETURNING place",
-            *(encode(claim), code, self._gateway.clock.now() - LINK_SECONDS),
+            *(encode(claim), code, self._host.clock.now() - LINK_SECONDS),
         )
         if known_place is None:
             return verdict

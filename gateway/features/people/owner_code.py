@@ -9,7 +9,7 @@ import structlog
 from config.codec import decode, encode
 from config.plugins import Plugin
 from connectors.envelope import Envelope, Text
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.features.people.codes import new_code
 from gateway.outbound.outbox import Reply
 from gateway.people import Account, AdmittedBy, put_account, remember_chat
@@ -46,7 +46,7 @@ async def read_claim(db: Reader) -> Claim | None:
     return decode(Claim, stored) if (stored := await read_cursor(db, CURSOR)) else None
 
 
-class Claiming(GatewayFeature):
+class Claiming(HostedFeature):
     async def screen(
         self, tx: Transaction, envelope: Envelope, verdict: Account | str
     ) -> Account | str:
@@ -57,11 +57,11 @@ class Claiming(GatewayFeature):
         claim = await read_claim(tx) if typed else None
         if not (typed and claim and secrets.compare_digest(typed[1].upper(), claim.code)):
             return verdict
-        if claim.account or self._gateway.clock.now() > claim.expires_at:
+        if claim.account or self._host.clock.now() > claim.expires_at:
             return verdict
         if not sender.authenticated:  # Others may read there too, so the code is spent.
             await save_cursor(tx, CURSOR, encode(Claim(claim.code, 0)))
-            await self._gateway.outbox.post(tx, str(address), Reply(_UNVERIFIED))
+            await self._host.outbox.post(tx, str(address), Reply(_UNVERIFIED))
             return "it was the set-up code, from a sender whom nobody vouches for"
         key = (address.connector, address.instance, sender.id)
         account = await put_account(tx, key, sender.name, OWNER_ID, AdmittedBy.APPROVAL)
@@ -69,7 +69,7 @@ class Claiming(GatewayFeature):
         claimed = Claim(claim.code, 0, (address.connector, sender.id, sender.name))
         await save_cursor(tx, CURSOR, encode(claimed))
         welcome = Reply("I know you as my owner now. What can I do for you?")
-        await self._gateway.outbox.post(tx, str(address), welcome)
+        await self._host.outbox.post(tx, str(address), welcome)
         log.info("the owner sent the set-up code", connector=address.connector, user=sender.id)
         return "it was the set-up code"
 

@@ -7,7 +7,7 @@ from config.plugins import Plugin
 from connectors.envelope import Envelope, Text
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.features.people.codes import as_code, new_code
 from gateway.inbound.access import Refusal
 from gateway.outbound.outbox import Outbox, Reply
@@ -58,22 +58,20 @@ async def pair(call: Invocation) -> str | None:
     """Let in the person who was given this code"""
     if not call.argument:
         return "Send /pair and the code that I gave them."
-    gateway = call.gateway
+    host = call.host
     async with call.settle(None) as tx:
-        said = await approve_code(
-            tx, gateway.outbox, call.argument, Role.MEMBER, gateway.clock.now()
-        )
+        said = await approve_code(tx, host.outbox, call.argument, Role.MEMBER, host.clock.now())
         await call.answer(tx, escape_markdown(said))
     return None
 
 
-class Pairing(GatewayFeature):
+class Pairing(HostedFeature):
     commands = (pair,)
 
     async def screen(
         self, tx: Transaction, envelope: Envelope, verdict: Account | str
     ) -> Account | str:
-        connector = self._gateway.connectors.get(envelope.address.connector)
+        connector = self._host.connectors.get(envelope.address.connector)
         if (
             verdict is Refusal.STRANGER
             and envelope.direct
@@ -86,7 +84,7 @@ class Pairing(GatewayFeature):
 
     async def _offer_code(self, tx: Transaction, envelope: Envelope) -> None:
         """One message for each stranger an hour, and only so many strangers at a time."""
-        address, sender, now = envelope.address, envelope.sender, self._gateway.clock.now()
+        address, sender, now = envelope.address, envelope.sender, self._host.clock.now()
         await tx.run("DELETE FROM pairings WHERE at <= ?", now - PAIRING_SECONDS)
         waiting = await tx.value(
             "SELECT count(*) FROM pairings WHERE connector = ?", address.connector
@@ -102,7 +100,7 @@ class Pairing(GatewayFeature):
                 f"I don't know you yet. Within an hour, my owner can let you in with "
                 f"`keryx people approve {code}`, or by sending me `/pair {code}`."
             )
-            await self._gateway.outbox.post(tx, str(address), Reply(text))
+            await self._host.outbox.post(tx, str(address), Reply(text))
 
 
 PLUGIN = Plugin("Pairing codes for strangers", Pairing)

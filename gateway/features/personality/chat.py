@@ -14,7 +14,7 @@ _PLAIN = ("default", "none", "off")
 @command("personality", role=Role.MEMBER)
 async def personality(call: Invocation) -> str:
     """List my personalities, or take one on here"""
-    home, scope, name = call.gateway.config.home, call.turn.scopes.own, call.argument.lower()
+    home, scope, name = call.host.config.home, call.turn.scopes.own, call.argument.lower()
     known = await asyncio.to_thread(personalities, home)
     choices = ", ".join(f"`{choice}`" for choice in ("default", *known))
     if not name:

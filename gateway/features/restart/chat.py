@@ -6,7 +6,7 @@ from config.errors import KeryxError
 from config.plugins import Plugin, check_settings
 from gateway.control import ask_daemon, daemon_status
 from gateway.features.commands import Invocation, command
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
 from gateway.outbound.outbox import Reply
 from memory.cursors import save_cursor
 from memory.scopes import Role
@@ -17,7 +17,7 @@ CURSOR = "restart_asked_in"
 @command("restart", role=Role.OWNER, urgent=True)
 async def restart(call: Invocation) -> None:
     """Restart the gateway, to take up new settings"""
-    config = call.gateway.config
+    config = call.host.config
     if await daemon_status(config.home) is None:
         raise KeryxError("No gateway is running.", fix="To read new settings, open `keryx` again.")
     try:
@@ -32,15 +32,15 @@ async def restart(call: Invocation) -> None:
     await ask_daemon(config.home, "restart")
 
 
-class Restarting(GatewayFeature):
+class Restarting(HostedFeature):
     commands = (restart,)
 
     async def start(self) -> None:
-        async with self._gateway.db.write() as tx:
+        async with self._host.db.write() as tx:
             if place := await tx.value(
                 "DELETE FROM cursors WHERE name = ? RETURNING value", CURSOR
             ):
-                await self._gateway.outbox.post(tx, place, Reply("I am back."))
+                await self._host.outbox.post(tx, place, Reply("I am back."))
 
 
 PLUGIN = Plugin("/restart", Restarting)

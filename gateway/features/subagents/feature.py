@@ -12,7 +12,8 @@ from agent_core.policy import Effect, Reach
 from agent_core.tool import Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from config.plugins import Plugin, lazy
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
+from gateway.features.host import Host
 from gateway.features.subagents.settings import SubagentSettings
 from gateway.features.subagents.store import Subagent, find_subagent, working_for
 from memory.database import Transaction
@@ -21,7 +22,6 @@ from memory.journal import Appended
 from memory.scopes import Role
 
 if TYPE_CHECKING:
-    from gateway.app import Gateway
     from gateway.features.subagents.service import Crew
 
 MOST_TASKS = 20
@@ -41,9 +41,9 @@ class Task(BaseModel):
         return {"goal": given} if isinstance(given, str) else given
 
 
-class Subagents(GatewayFeature):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
+class Subagents(HostedFeature):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
 
         # A read: it does nothing itself, and each call of a subagent passes the policy.
         @tool(Effect.READ, Reach.CONVERSATION)
@@ -65,7 +65,7 @@ class Subagents(GatewayFeature):
 
     @cached_property
     def _crew(self) -> Crew:
-        crew: Crew = lazy("gateway.features.subagents.service:Crew")(self._gateway)
+        crew: Crew = lazy("gateway.features.subagents.service:Crew")(self._host)
         return crew
 
     async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
@@ -84,7 +84,7 @@ class Subagents(GatewayFeature):
             await self._crew.ended(tx, subagent, journal.taint)
 
     async def stop(self, turn: Turn, lane: int) -> bool:
-        db = self._gateway.db
+        db = self._host.db
         rows = await db.all("SELECT id FROM conversations WHERE lane = ?", lane)
         parents = {row["id"] for row in rows}
         theirs = [
@@ -99,13 +99,13 @@ class Subagents(GatewayFeature):
 
     async def serve(self) -> None:
         """A terminal with no daemon takes up the background work that an earlier one left."""
-        gateway = self._gateway
-        for row in await gateway.db.all(
+        host = self._host
+        for row in await host.db.all(
             "SELECT lane, json_extract(report_to, '$.platform') AS platform FROM subagents"
             " WHERE state = 'working' AND report_to IS NOT NULL"
         ):
-            if not gateway.is_daemon and gateway.connectors.get(row["platform"]):
-                gateway.lanes.wake(row["lane"])
+            if not host.is_daemon and host.connectors.get(row["platform"]):
+                host.lanes.wake(row["lane"])
 
     async def _delegate(
         self, turn: Turn, tasks: Sequence[Task], context: str, *, background: bool

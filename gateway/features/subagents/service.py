@@ -1,12 +1,9 @@
 """Starts subagents, holds them to their queue and budget, and brings their reports back."""
 
-from __future__ import annotations
-
 import asyncio
 import hashlib
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from agent_core.events import Progress
 from agent_core.loop.toolbox import ToolSettings
@@ -17,6 +14,7 @@ from agent_core.web.intents import links_passed_on
 from config.codec import decode, encode
 from config.errors import KeryxError
 from connectors.envelope import Text
+from gateway.features.host import Host
 from gateway.features.subagents.settings import SubagentSettings
 from gateway.features.subagents.store import (
     State,
@@ -36,9 +34,6 @@ from memory.directories import inherit_directories
 from memory.entries import Answer, Aside, Context, Origin, Outcome, TurnEnded
 from memory.journal import PRIVATE, was_privy
 
-if TYPE_CHECKING:
-    from gateway.app import Gateway
-
 MOST_UNFINISHED = 50
 _LOOK_SECONDS = 2  # Another process may be the one that ends a subagent.
 _LAST_STEP_SHARE = 0.8
@@ -53,10 +48,10 @@ _REPORT_BACK = "The tasks that you delegated have ended. Tell the person the out
 
 
 class Crew:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        self._db = gateway.db
-        self._settings = gateway.config.read(SubagentSettings)
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._db = host.db
+        self._settings = host.config.read(SubagentSettings)
         self._changed = asyncio.Event()
 
     async def start(self, turn: Turn, goals: Sequence[str], *, background: bool) -> str:
@@ -83,7 +78,7 @@ class Crew:
                     *(child, parent, lane.id, batch, depth, turn.origin.person, report_to),
                 )
                 await inherit_directories(tx, child, parent)
-                await self._gateway.inbox.put(tx, key, lane.id, _assignment(turn, goal))
+                await self._host.inbox.put(tx, key, lane.id, _assignment(turn, goal))
         return batch
 
     async def collect(self, turn: Turn, name: str) -> Output:
@@ -96,11 +91,11 @@ class Crew:
                 break
             if shown is None:  # With no daemon, nothing else takes them up after a restart.
                 for subagent in working:
-                    self._gateway.lanes.wake(subagent.lane)
+                    self._host.lanes.wake(subagent.lane)
             if (done := len(batch) - len(working)) != shown:
                 turn.emit(Progress(f"Subagents: {done} of {len(batch)} done"))
             shown = done
-            await self._gateway.clock.wait(changed, _LOOK_SECONDS)
+            await self._host.clock.wait(changed, _LOOK_SECONDS)
         reports = [await report_of(self._db, subagent) for subagent in batch]
         text = "\n\n".join(report.text for report in reports)
         failed = all(report.failed for report in reports)
@@ -118,7 +113,7 @@ class Crew:
                 raise KeryxError("it was stopped.")
             if subagent.conversation in queue[: self._settings.parallel]:
                 break
-            await self._gateway.clock.wait(changed, _LOOK_SECONDS)
+            await self._host.clock.wait(changed, _LOOK_SECONDS)
         budget = self._settings
         steps, tokens = await spending(self._db, subagent.conversation)
         if steps >= budget.steps:
@@ -170,12 +165,12 @@ class Crew:
         return len(theirs)
 
     async def _halt(self, subagent: Subagent) -> None:
-        async with self._gateway.lanes.interrupted(subagent.lane) as journal:
+        async with self._host.lanes.interrupted(subagent.lane) as journal:
             if journal.turn:
                 await journal.append(TurnEnded(Outcome.STOPPED))
 
     async def _report_back(self, tx: Transaction, batch: list[Subagent], origin: Origin) -> None:
-        room = self._gateway.config.read(ToolSettings).output_characters // len(batch)
+        room = self._host.config.read(ToolSettings).output_characters // len(batch)
         room, reports = max(room, _SHORTEST_REPORT), []
         for subagent in batch:
             text = (await report_of(tx, subagent)).text
@@ -190,7 +185,7 @@ class Crew:
         )
         first = batch[0]
         lane = await tx.value("SELECT lane FROM conversations WHERE id = ?", first.parent)
-        await self._gateway.inbox.put(tx, f"report:{first.parent}:{first.batch}", lane, arrival)
+        await self._host.inbox.put(tx, f"report:{first.parent}:{first.batch}", lane, arrival)
 
     def _announce(self) -> None:
         self._changed.set()

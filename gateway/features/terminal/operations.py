@@ -1,16 +1,15 @@
 """What a terminal asks of the gateway, besides sending messages."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_core.turn import Turn
 from config.plugins import Plugin
 from connectors.envelope import Address
 from connectors.terminal.seats import MAIN, NAME, Seat
 from gateway.control import Operation
-from gateway.features.contract import GatewayFeature
+from gateway.features.contract import HostedFeature
+from gateway.features.host import Host
 from gateway.inbound.routing import direct_key
 from gateway.sessions.approvals import pending_questions, question_for
 from memory.database import Row
@@ -18,18 +17,15 @@ from memory.entries import Answer, ApprovalAsked, Message, Origin
 from memory.journal import Journal
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
-if TYPE_CHECKING:
-    from gateway.app import Gateway
-
 _HISTORY = 500
 _CONVERSATIONS = 200
 _PLACES = f"{NAME}/%"
 
 
-class TerminalOperations(GatewayFeature):
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__(gateway)
-        self._db = gateway.db
+class TerminalOperations(HostedFeature):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._db = host.db
 
     def operations(self) -> Mapping[str, Operation]:
         return {
@@ -46,7 +42,7 @@ class TerminalOperations(GatewayFeature):
         for row in await self._unfinished():
             if row["place"] != place and not self._inherits(place, row["place"]):
                 continue
-            self._gateway.lanes.wake(row["lane"], bool(row["urgent"]))
+            self._host.lanes.wake(row["lane"], bool(row["urgent"]))
             if row["asking"] and request["fresh"] and not await self._undelivered(row["place"]):
                 await self._ask_again(place, row["lane"])
 
@@ -57,13 +53,13 @@ class TerminalOperations(GatewayFeature):
         # Work turns into a reply in one commit, so in this order nothing slips between the two.
         own = [row for row in await self._unfinished() if row["place"] == place]
         if undelivered := await self._undelivered(place):
-            self._gateway.delivery.wake(place)  # Another process may have stored it.
+            self._host.outbox.wake(place)  # Another process may have stored it.
         if undelivered or any(not row["asking"] for row in own):
             return "working"
         return "asking" if own else "idle"
 
     async def _overview(self, request: Mapping[str, Any]) -> dict[str, object]:
-        core, journal = self._gateway.core, await self._journal(request["place"])
+        core, journal = self._host.core, await self._journal(request["place"])
         origin = Origin(OWNER_ID, platform=NAME, place=request["place"], model=request["model"])
         model = Turn(core, journal, origin).model
         usage = [answer.usage for answer in journal.entries(Answer)]
@@ -74,7 +70,7 @@ class TerminalOperations(GatewayFeature):
             "window": await core.models.window(model),
             "cost": spent.dollars if spent.cost else "",
             "messages": len(journal.entries(Message)),
-            "commands": {c.name: c.summary for c in self._gateway.commands.table.values()},
+            "commands": self._host.connectors.menu(),
         }
 
     async def _history(self, _: Mapping[str, Any]) -> list[str]:
@@ -100,7 +96,7 @@ class TerminalOperations(GatewayFeature):
 
     async def _journal(self, place: str) -> Journal:
         key = direct_key(OWNER_ID, Address.parse(place))
-        journals = self._gateway.core.journals
+        journals = self._host.core.journals
         conversation = await self._db.value("SELECT conversation FROM lanes WHERE key = ?", key)
         return (
             await journals.open(conversation) if conversation else Journal(journals, 0, OWNER_SCOPE)
@@ -125,7 +121,7 @@ class TerminalOperations(GatewayFeature):
             if pending.lane == lane:
                 async with self._db.write() as tx:
                     question = question_for(pending.id, pending.question)
-                    await self._gateway.outbox.post(tx, place, question)
+                    await self._host.outbox.post(tx, place, question)
 
     async def _collect_stranded_replies(self) -> None:
         main = str(MAIN)
@@ -140,7 +136,7 @@ class TerminalOperations(GatewayFeature):
     def _inherits(self, place: str, other: str) -> bool:
         if place != str(MAIN) or other == place:
             return False
-        with Seat(self._gateway.config.home, Address.parse(other)).taken() as closed:
+        with Seat(self._host.config.home, Address.parse(other)).taken() as closed:
             return closed
 
 

@@ -24,7 +24,7 @@ async def training(call: Invocation) -> str | None:
         return "Yours are exported when you run `keryx trajectories export`."
     if not choice:
         query = "SELECT 1 FROM training_consents WHERE scope = ?"
-        return _ON if await call.gateway.db.value(query, scope) else _OFF
+        return _ON if await call.host.db.value(query, scope) else _OFF
     if choice not in ("on", "off"):
         raise KeryxError("Say /training on or /training off.")
     async with call.settle(_ON if choice == "on" else f"{_OFF} Earlier exports stay.") as tx:

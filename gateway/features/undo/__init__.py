@@ -1,19 +1,14 @@
 """/undo and /diff, and the checkpoints of what outlasts its call."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from agent_core.turn import Turn
 from config.plugins import Plugin, lazy
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import Feature
+from gateway.features.host import Host
 from gateway.features.undo.following import Following
 from memory.entries import TurnEnded
-
-if TYPE_CHECKING:
-    from gateway.app import Gateway
 
 
 @command("diff")
@@ -23,9 +18,9 @@ async def diff(call: Invocation) -> str:
 
 
 class Changes(Feature):
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, host: Host) -> None:
         super().__init__(diff)
-        self._following = gateway.core.shared(Following)
+        self._following = host.core.shared(Following)
 
     async def before_change(self, turn: Turn, paths: Sequence[str]) -> None:
         self._following.note_running(turn)

@@ -46,7 +46,7 @@ async def show(call: Invocation) -> str:
 
 def _undoing(call: Invocation) -> Undoing:
     turn, core = call.turn, call.turn.core
-    crew = lazy("gateway.features.subagents.service:Crew")(call.gateway)
+    crew = lazy("gateway.features.subagents.service:Crew")(call.host)
     stoppers = (crew.stop_for, core.shared(Following).stop_for)
     who = (turn.scopes.own, turn.origin.person, turn.role)
     return Undoing(core.shared(Checkpoints), core.journals, *who, stoppers)
@@ -68,4 +68,4 @@ async def _nothing(undoing: Undoing, text: str) -> str:
 
 async def _worded(call: Invocation, word: Callable[[], str]) -> str:
     """In a thread, since a turn may have changed many thousands of files."""
-    return await asyncio.to_thread(lambda: call.gateway.config.secrets.mask(well_formed(word())))
+    return await asyncio.to_thread(lambda: call.host.config.secrets.mask(well_formed(word())))

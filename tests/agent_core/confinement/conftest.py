@@ -10,7 +10,7 @@ import pytest
 from agent_core.confinement.analysis import Request
 from agent_core.confinement.marks import marks_of
 from agent_core.confinement.service import SUPERVISOR, Confinement
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.sandboxes.workplace import Workplace
 from agent_core.turn import Turn
 from config.home import Home
@@ -38,7 +38,7 @@ class Machine:
         await self.close()
         self.environ["KERYX_CONFINEMENT_MECHANISM"] = mechanism
         self.core = await self._stack.enter_async_context(
-            Core.open(Config(self.home, self.environ))
+            open_core(Config(self.home, self.environ))
         )
         confinement = self.core.shared(Confinement)
         works = mechanism == "none" or await confinement.mechanism()

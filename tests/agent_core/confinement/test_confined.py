@@ -9,7 +9,7 @@ import pytest
 
 from agent_core.confinement.service import Confinement
 from agent_core.confinement.wrappers import seatbelt
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.sandboxes.checking import check
 from agent_core.tool import ToolError
 from config.errors import KeryxError
@@ -203,7 +203,7 @@ async def test_where_nothing_can_confine_it_asks_and_doctor_says_how_to_mend_tha
     await machine.close()
     machine.environ["KERYX_CONFINEMENT_MECHANISM"] = "bubblewrap"
 
-    async with Core.open(Config(machine.home, machine.environ)) as core:
+    async with open_core(Config(machine.home, machine.environ)) as core:
         assert await core.shared(Confinement).mechanism() is None
         with pytest.raises(KeryxError, match=r"not installed(?s:.*)install bubblewrap"):
             await check(core)

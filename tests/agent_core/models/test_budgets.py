@@ -10,7 +10,6 @@ from agent_core.models.budgets import BULK, CapReached
 from agent_core.models.ledger import Payer
 from config.errors import KeryxError
 from gateway.features.cron.jobs import get_job, save_job
-from gateway.sessions.idle import next_wake
 from memory.entries import Usage
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
@@ -69,7 +68,7 @@ async def test_a_runaway_job_is_stopped_told_of_once_and_goes_on_when_raised(beg
     assert len(world.model.requests) - asked == 4
     assert ["has stopped work" in text for text in alerts(world)] == [False, True]
     assert (await get_job(world.gateway.db, 1)).state == "active"
-    assert await next_wake(world.gateway) > str(world.gateway.core.models.ledger.today)
+    assert await world.gateway.idle.next_wake() > str(world.gateway.core.models.ledger.today)
 
     await world.restart()
     assert "“watch” is $24" in await world.owner.press("Double it for today")

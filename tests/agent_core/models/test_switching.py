@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.models.contract import ContextOverflow, Request, Said
 from agent_core.models.ledger import Payer
 from agent_core.models.providers import PRESETS
@@ -34,7 +34,7 @@ async def test_every_preset_answers_with_its_own_variables(wires, tmp_path):
     for preset in PRESETS.values():
         environ[preset.keys[-1]] = f"{KEY}-{preset.name}"
         environ[f"{preset.variable}_BASE_URL"] = wires.url
-    async with Core.open(Config(Home(tmp_path), environ)) as core:
+    async with open_core(Config(Home(tmp_path), environ)) as core:
         assert core.models.configured == f"anthropic:{PRESETS['anthropic'].default}"
         for name in PRESETS:
             assert (await core.models.check(f"{name}:a:b")).name == f"{name}:a:b"
@@ -55,7 +55,7 @@ async def test_every_preset_answers_with_its_own_variables(wires, tmp_path):
     ],
 )
 async def test_what_is_missing_is_named(tmp_path, environ, name, words):
-    async with Core.open(Config(Home(tmp_path), environ)) as core:
+    async with open_core(Config(Home(tmp_path), environ)) as core:
         with pytest.raises(SetupError, match=words):
             core.models.get(name)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from agent_core.hooks import Offering
+from agent_core.hooks import Offering, add_hook
 from agent_core.policy import Effect, Reach
 from agent_core.tool import Toolset, tool
 from tests.fakes.model import calls, fails, says, text_of
@@ -122,7 +122,7 @@ async def test_compress_keeps_taint_approvals_toolsets_and_the_plan(world):
         return "Launched"
 
     world.offer(browse)
-    world.gateway.core.add_hook(Offering(Toolset("rockets", "Rockets", [launch])))
+    add_hook(world.gateway.core, Offering(Toolset("rockets", "Rockets", [launch])))
     plan = calls("todo", todos=[{"content": "Refuel"}])
     world.model.script(
         calls("find_tools", query="rockets") + calls("browse") + plan, calls("launch")

@@ -247,7 +247,7 @@ async def test_a_feature_hears_of_an_erased_person_as_a_forget_of_everything(wor
         async def forget(self, tx, forgetting):
             heard.append((forgetting.scope, forgetting.everything, forgetting.redact("A.\nB.")))
 
-    world.gateway.add_feature(Keeper())
+    world.gateway.features.add(Keeper())
     await world.ada.dm("Hi")
     await erase_person(world.gateway.core, 2)
     assert heard == [("person-2", True, "[forgotten]")]

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from agent_core.sandboxes.workplace import Workplace
 from agent_core.turn import Turn
 from config.home import Home
@@ -157,7 +157,7 @@ class Bench:
         keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in self.settings.items())
         self.home.settings_file.write_text(f"[terminal.backends.it]\n{keys}")
         self.core = await self._stack.enter_async_context(
-            Core.open(Config(self.home, self.environ))
+            open_core(Config(self.home, self.environ))
         )
         if self._conversation is None:
             async with self.core.db.write() as tx:

@@ -1,4 +1,4 @@
-from agent_core.hooks import Hook
+from agent_core.hooks import Hook, add_hook
 from agent_core.loop.sources import hosts_read, read_from
 from tests.agent_core.tools.working import use
 from tests.fakes.pages import Pages
@@ -13,7 +13,7 @@ async def test_a_result_names_every_host_that_was_asked(idle_world):
             hosts.append(hosts_read(output.refs))
             return output
 
-    world.gateway.core.add_hook(Noting())
+    add_hook(world.gateway.core, Noting())
     async with Pages() as pages:
         gone = f"{pages.url.replace('127.0.0.1', 'localhost')}/gone"
         moved = pages.serve("/moved", status=302, Location=gone)

@@ -6,7 +6,8 @@ import openai
 import pytest
 
 from gateway.cli import build_parser
-from gateway.features.contract import Feature, Reading
+from gateway.features.contract import Feature
+from gateway.sessions.intake import Reading
 from tests.fakes.model import calls, fails, says
 from tests.fakes.server import until
 from tests.gateway.features.cron.jobs import printed

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from config.errors import SetupError
-from gateway.http import Http
+from gateway.http.feature import Http
 from tests.fakes.model import calls, fails, says
 from tests.fakes.server import until
 from tests.web import bearer, call, serving

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agent_core.core import Core
+from agent_core.loop.opening import open_core
 from gateway.cli import build_parser
 from gateway.features.doctor.checks import examine
 from gateway.people import AdmittedBy, put_account
@@ -47,7 +47,7 @@ async def import_a_history(world):
 
 
 async def pair_on_another_platform(world):
-    async with Core.open(world.config) as core, core.db.write() as tx:
+    async with open_core(world.config) as core, core.db.write() as tx:
         await put_account(tx, ("slack", "app", "U1"), "Olga", OWNER_ID, AdmittedBy.APPROVAL)
 
 
@@ -87,7 +87,7 @@ async def test_in_a_used_home_the_only_allowed_id_is_a_member(world, use, capsys
 
 
 async def owner_findings(world):
-    async with Core.open(world.config) as core:
+    async with open_core(world.config) as core:
         return [finding.fix for finding in await examine(core) if finding.name == "owner"]
 
 

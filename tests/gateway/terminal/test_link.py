@@ -10,7 +10,8 @@ from connectors.contract import Kind
 from connectors.envelope import Session
 from connectors.terminal.seats import seat_for_chat, seat_for_one_turn
 from gateway.control import serving_control
-from gateway.features.contract import Feature, Reading
+from gateway.features.contract import Feature
+from gateway.sessions.intake import Reading
 from gateway.terminal import attaching
 from gateway.terminal.attaching import Upload, paths_in
 from gateway.terminal.clipboard import clipboard_image

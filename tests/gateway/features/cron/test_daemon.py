@@ -6,7 +6,6 @@ from datetime import datetime
 
 import pytest
 
-from gateway.sessions import idle
 from tests.agent_core.skills import reflected
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
@@ -95,10 +94,10 @@ async def test_until_idle_does_what_is_due_and_waiting_and_names_the_next_wake(w
 async def test_a_turn_that_reflection_has_not_read_keeps_the_host_awake(idle_world):
     world = await idle_world.start()
     await world.owner.dm("Hello")
-    wake = datetime.fromisoformat(await idle.next_wake(world.gateway))
+    wake = datetime.fromisoformat(await world.gateway.idle.next_wake())
     assert wake.timestamp() == pytest.approx(world.clock.now(), abs=5)
     await reflected(world)
-    assert await idle.next_wake(world.gateway) is None
+    assert await world.gateway.idle.next_wake() is None
 
 
 async def test_the_wake_route_needs_its_token_and_names_the_next_wake(idle_world, jobs):

@@ -1,0 +1,1 @@
+"""/approve and /deny. The gateway always has them."""

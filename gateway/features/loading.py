@@ -1,0 +1,98 @@
+"""The features in use, and what the gateway asks of them all together."""
+
+from collections.abc import Sequence
+
+from agent_core.core import Core
+from agent_core.hooks import add_hook, hooks_of
+from agent_core.turn import Turn
+from connectors.envelope import Attachment, Envelope
+from connectors.http import Route
+from gateway.control import Operation
+from gateway.features.commands import Commands
+from gateway.features.contract import Feature
+from gateway.features.host import Host
+from gateway.inbound.access import access_of
+from gateway.inbound.inbox import Inbox
+from gateway.outbound.destinations import Destinations
+from gateway.outbound.outbox import Outbox
+from gateway.people import Account
+from gateway.platforms.supervisor import Connectors
+from gateway.sessions.lanes import Lanes
+from memory.database import Transaction
+from memory.entries import Origin
+
+
+class Features(list[Feature]):
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self.commands = Commands()
+
+    def load(self, host: Host) -> None:
+        """Those of the entry points."""
+        for _, feature in self._core.plugins.create("feature", host):
+            self.add(feature)
+
+    def add(self, feature: Feature) -> None:
+        self.append(feature)
+        self.commands.add(feature.commands)
+        add_hook(self._core, feature)
+
+    def operations(self) -> dict[str, Operation]:
+        return {name: run for feature in self for name, run in feature.operations().items()}
+
+    def routes(self) -> Sequence[Route]:
+        return [route for feature in self for route in feature.routes()]
+
+    def reader_of(self, attachment: Attachment) -> Feature | None:
+        return next((feature for feature in self if feature.reads(attachment)), None)
+
+    async def start(self) -> None:
+        for feature in self:
+            await feature.start()
+
+    async def refresh(self) -> None:
+        for feature in self:
+            await feature.refresh()
+
+    async def next_work(self) -> float | None:
+        times = [await feature.next_work() for feature in self]
+        return min((when for when in times if when is not None), default=None)
+
+    async def stop(self, turn: Turn, lane: int) -> bool:
+        return any([await feature.stop(turn, lane) for feature in self])
+
+    async def screen(
+        self, tx: Transaction, envelope: Envelope, verdict: Account | str
+    ) -> Account | str:
+        for feature in self:
+            verdict = await feature.screen(tx, envelope, verdict)
+        return verdict
+
+    async def reacted(self, tx: Transaction, origin: Origin, emoji: str) -> None:
+        for feature in self:
+            await feature.reacted(tx, origin, emoji)
+
+    async def undeliverable(self, tx: Transaction, key: str, reason: str) -> None:
+        for feature in self:
+            await feature.undeliverable(tx, key, reason)
+
+
+def load_features(core: Core) -> Features:
+    """For a command that needs their tools or their part in a forget, and runs no gateway.
+
+    What they store waits for the daemon. A core that has its features keeps them.
+    """
+    features = core.shared(Features)
+    if not any(isinstance(hook, Feature) for hook in hooks_of(core)):
+        host = Host(
+            core,
+            Inbox(core.db, core.clock, lambda *_: None),
+            Outbox(core.clock),
+            core.shared(Lanes),
+            Connectors(core, {}, features.commands.menu),
+            Destinations.of(core.db, {}, access_of(core).platforms),
+            features,
+            is_daemon=False,
+        )
+        features.load(host)
+    return features
