@@ -12,8 +12,8 @@ from config.clock import Clock
 from config.plugins import Plugins
 from config.settings import Config
 from memory.blobs import Blobs
-from memory.database import Database
-from memory.journal import Journals
+from memory.db.database import Database
+from memory.journal.store import Journals
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from memory.entries import ToolCall, ToolResult
+from memory.journal.entries import ToolCall, ToolResult
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from agent_core.core import Core
 from agent_core.models.contract import ContextOverflow
 from agent_core.tool import Arguments, Output, Toolset
 from agent_core.turn import Turn
-from memory.database import Transaction
-from memory.entries import Context, Message, TurnEnded
-from memory.forgetting import Forgetting
-from memory.journal import Appended
+from memory.db.database import Transaction
+from memory.forget.forgetting import Forgetting
+from memory.journal.entries import Context, Message, TurnEnded
+from memory.journal.store import Appended
 
 
 class Hook:

@@ -12,8 +12,8 @@ from agent_core.turn import Turn
 from config.errors import KeryxError
 from config.files import read_text
 from config.plugins import Plugin
-from memory.entries import Context, Message
-from memory.injection import screened
+from memory.journal.entries import Context, Message
+from memory.notes.screening import screened
 
 AGENTS_FILE_CHARACTERS = 20_000
 _LEAN_AGENTS_FILE_CHARACTERS = 2000

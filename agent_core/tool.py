@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError, create_model
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.turn import Turn
 from config.errors import KeryxError
-from memory.entries import StoredFile, ToolSpec
+from memory.journal.entries import StoredFile, ToolSpec
 from memory.scopes import Role
 
 

@@ -10,8 +10,8 @@ from agent_core.events import Emit, unwatched
 from agent_core.models.contract import Model
 from config.errors import SetupError
 from config.general import General
-from memory.entries import Origin
-from memory.journal import Journal
+from memory.journal.entries import Origin
+from memory.journal.store import Journal
 from memory.scopes import Role, Scopes
 
 

@@ -3,7 +3,7 @@
 import asyncio
 
 from config.home import Home
-from memory.database import Reader
+from memory.db.database import Reader
 from memory.scopes import OWNER_SCOPE
 
 

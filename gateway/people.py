@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from connectors.envelope import Envelope
-from memory.database import Reader, Row, Transaction
+from memory.db.database import Reader, Row, Transaction
 from memory.scopes import OWNER_ID, Role, person_scope
 
 BY_API_KEY = "API key"

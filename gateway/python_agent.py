@@ -26,7 +26,7 @@ from config.settings import Config, unknown_setting
 from gateway.app import Gateway, run_gateway
 from gateway.sessions.approvals import grants_lacked
 from gateway.sessions.intake import MESSAGE_CHARACTERS
-from memory.entries import (
+from memory.journal.entries import (
     Answer,
     ApprovalAnswered,
     ApprovalAsked,
@@ -36,7 +36,7 @@ from memory.entries import (
     TurnEnded,
     Verdict,
 )
-from memory.journal import Journal
+from memory.journal.store import Journal
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 

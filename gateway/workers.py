@@ -8,7 +8,7 @@ import structlog
 
 from config.cancellation import stray_cancellation_fails
 from config.clock import Clock, backoff
-from memory.database import StorageError
+from memory.db.database import StorageError
 
 log = structlog.get_logger()
 Key = TypeVar("Key", bound=Hashable)

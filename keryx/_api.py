@@ -34,9 +34,9 @@ from connectors.contract import (
 )
 from connectors.envelope import Address, Attachment, Choice, Envelope, Quote, Sender, Text
 from gateway.python_agent import Agent, Approval, Reply
-from memory.database import Transaction
-from memory.entries import Answer, Context, Message, ToolCall, ToolResult, TurnEnded, Usage
-from memory.forgetting import Forgetting
+from memory.db.database import Transaction
+from memory.forget.forgetting import Forgetting
+from memory.journal.entries import Answer, Context, Message, ToolCall, ToolResult, TurnEnded, Usage
 from memory.scopes import Role
 
 __all__ = [

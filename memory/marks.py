@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
-from memory.database import Reader, Transaction
+from memory.db.database import Reader, Transaction
 from memory.scopes import OWNER_SCOPE
 
 MARKS_OF_A_FILE = (

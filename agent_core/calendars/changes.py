@@ -38,7 +38,9 @@ def intent_of(name: str, dav: Callable[[Core], Dav]) -> IntentOf:
 
 async def in_child(core: Core, target: str, /, **arguments: object) -> Any:
     """An invitation's rule of repetition can keep a processor busy for years."""
-    return await core.children.call(f"calendars.{target}", extra="calendar", seconds=30, **arguments)
+    return await core.children.call(
+        f"calendars.{target}", extra="calendar", seconds=30, **arguments
+    )
 
 
 async def shown(core: Core, target: str, listing: Listing, /, **arguments: object) -> str:

@@ -25,7 +25,7 @@ from agent_core.children.pool import Children
 from config.errors import KeryxError
 from config.files import encoding_of
 from config.plugins import lazy
-from memory.forgetting import Forgetting
+from memory.forget.forgetting import Forgetting
 
 _SECONDS = 10  # Messages wait meanwhile, so what is left unsearched by then goes too.
 _OVERLAP = 10_000

@@ -7,8 +7,8 @@ from agent_core.checkpoints.service import Checkpoints, Watching
 from agent_core.core import Core
 from agent_core.hooks import Hook
 from agent_core.turn import Turn
-from memory.database import Transaction
-from memory.forgetting import Forgetting
+from memory.db.database import Transaction
+from memory.forget.forgetting import Forgetting
 
 _TIDY_SECONDS = 6 * 3600
 

@@ -28,7 +28,7 @@ from agent_core.core import Core
 from agent_core.turn import Turn
 from config.errors import KeryxError
 from config.plugins import lazy
-from memory.forgetting import Forgetting
+from memory.forget.forgetting import Forgetting
 from memory.scopes import OWNER_SCOPE
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from agent_core.models.budgets import CapReached
 from agent_core.models.contract import ContextOverflow, ModelError
 from agent_core.turn import Turn
 from config.plugins import Plugin
-from memory.entries import (
+from memory.journal.entries import (
     Answer,
     Aside,
     Context,
@@ -27,7 +27,7 @@ from memory.entries import (
     ToolResult,
     TurnEnded,
 )
-from memory.journal import Journal
+from memory.journal.store import Journal
 
 log = structlog.get_logger()
 _FULL = 0.8

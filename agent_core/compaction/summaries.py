@@ -7,8 +7,8 @@ from agent_core.loop.window import BYTES_PER_TOKEN, Windows, tokens_in
 from agent_core.models.contract import BadAnswer, ContextOverflow, Model, Request, Said
 from agent_core.models.ledger import Payer
 from agent_core.turn import Turn
-from memory.entries import Answer, Aside, Message, Record, ToolResult
 from memory.excerpts import clipped
+from memory.journal.entries import Answer, Aside, Message, Record, ToolResult
 
 _PIECES = 8
 _HALVINGS = 4

@@ -12,7 +12,7 @@ from agent_core.confinement.permits import CONFINED_BY, NEEDS_OPERATOR
 from agent_core.confinement.service import Launch, Mode
 from agent_core.confinement.supervisor import plan as events
 from agent_core.confinement.supervisor.marks import RECEIVED_SOURCE
-from memory.journal import PRIVATE
+from memory.journal.store import PRIVATE
 
 WAS_REFUSED = "was-refused"
 """A ref for a command that confinement kept from something, though it may have exited with 0."""

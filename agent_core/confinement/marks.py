@@ -27,7 +27,7 @@ from agent_core.confinement.traces import CLOCK_LAG, Trace, ended_traces, unsett
 from agent_core.core import Core
 from config.errors import KeryxError
 from config.home import Home
-from memory.database import Database
+from memory.db.database import Database
 from memory.marks import (
     ELSEWHERE,
     MARKS_OF_A_FILE,

@@ -19,7 +19,7 @@ from agent_core.loop.calls import rules_just_approved, standing_of
 from agent_core.policy import FOLDER, OPERATOR, Effect, Intent, Reach, Standing
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
-from memory.entries import Message
+from memory.journal.entries import Message
 from memory.marks import newest_mark
 
 CONTENT = "content:"

@@ -16,10 +16,10 @@ from agent_core.notes.settings import MemorySettings
 from agent_core.turn import Turn
 from config.errors import KeryxError, SetupError
 from config.plugins import Plugin
-from memory.cursors import read_cursor, save_cursor
-from memory.database import Reader, Transaction
-from memory.entries import Answer, Context, Message, Outcome, TurnEnded
-from memory.injection import screened
+from memory.db.cursors import read_cursor, save_cursor
+from memory.db.database import Reader, Transaction
+from memory.journal.entries import Answer, Context, Message, Outcome, TurnEnded
+from memory.notes.screening import screened
 from memory.scopes import OWNER_SCOPE
 
 log = structlog.get_logger()

@@ -21,9 +21,9 @@ from agent_core.web.intents import fetch_intent
 from config.errors import KeryxError
 from config.plugins import Plugin
 from config.settings import Names, Section
-from memory.database import Transaction
-from memory.entries import ToolResult
-from memory.journal import Appended
+from memory.db.database import Transaction
+from memory.journal.entries import ToolResult
+from memory.journal.store import Appended
 from memory.scopes import Role
 
 _SEEN = "feed-seen:"

@@ -14,8 +14,8 @@ from config.errors import KeryxError
 from config.files import decode_text
 from config.home import Home
 from config.plugins import lazy
-from memory.erasure import Erasure
-from memory.forgetting import Forgetting
+from memory.forget.erasure import Erasure
+from memory.forget.forgetting import Forgetting
 
 _FILE_BYTES = 64 * 1024 * 1024
 _WORKSPACE_FILES = 2000

@@ -12,14 +12,14 @@ from agent_core.hooks import hooks_of
 from agent_core.notes.notebook import notebook_of
 from config.errors import KeryxError
 from config.home import Home
-from memory.cursors import read_cursor, save_cursor
-from memory.database import Transaction, connect
-from memory.erasure import Erasure
+from memory.db.cursors import read_cursor, save_cursor
+from memory.db.database import Transaction, connect
 from memory.excerpts import opening
-from memory.forgetting import Forgetting
-from memory.journal import rewritten
+from memory.forget.erasure import Erasure
+from memory.forget.forgetting import Forgetting
+from memory.forget.tombstones import Digest, Tombstone, Tombstones
+from memory.journal.store import rewritten
 from memory.scopes import Scopes
-from memory.tombstones import Digest, Tombstone, Tombstones
 
 OUT_OF_REACH = (
     "Beyond my reach: copies and exports that were taken elsewhere, git history, the chat "

@@ -23,8 +23,8 @@ from agent_core.turn import Turn
 from config.errors import KeryxError
 from config.home import Home
 from config.settings import Config
-from memory.database import Transaction
-from memory.entries import Answer, Message, Origin, ToolResult
+from memory.db.database import Transaction
+from memory.journal.entries import Answer, Message, Origin, ToolResult
 from memory.scopes import OWNER_ID, Scopes, person_scope
 
 _STEPS = 6

@@ -8,10 +8,10 @@ from agent_core.learning.lessons import AUTHOR, NoteChange
 from agent_core.learning.model_calls import Asker, Shape
 from agent_core.learning.tasks import Task
 from agent_core.notes.notebook import notebook_of
-from memory.entries import Message
 from memory.excerpts import clipped
-from memory.journal import to_record
-from memory.notes import Change, Note, Target
+from memory.journal.entries import Message
+from memory.journal.store import to_record
+from memory.notes.store import Change, Note, Target
 from memory.scopes import Scopes
 from memory.skills.matching import likeness, terms
 

@@ -10,9 +10,9 @@ from agent_core.core import Core
 from agent_core.notes.notebook import notebook_of
 from agent_core.skills.library import skills_of
 from config.errors import KeryxError
-from memory.database import StorageError, Transaction
-from memory.notes import Change as Why
-from memory.notes import Note, Target
+from memory.db.database import StorageError, Transaction
+from memory.notes.store import Change as Why
+from memory.notes.store import Note, Target
 from memory.scopes import Scopes
 from memory.skills.revisions import Change, Conflict, Revision
 

@@ -10,7 +10,7 @@ from agent_core.learning.lessons import AUTHOR
 from agent_core.learning.model_calls import Asker, Shape
 from agent_core.skills.conditions import unusable
 from agent_core.skills.library import skills_of
-from memory.injection import scan
+from memory.notes.screening import scan
 from memory.scopes import Scopes
 from memory.skills.format import Card, Package, compose, slug
 from memory.skills.matching import likeness, relevant, twin_of

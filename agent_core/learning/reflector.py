@@ -15,8 +15,8 @@ from agent_core.models.budgets import CapReached
 from agent_core.models.contract import Model, ModelUnavailable
 from agent_core.models.ledger import Payer
 from config.locks import FileLock
-from memory.cursors import read_cursor, save_cursor
-from memory.database import StorageError, Transaction
+from memory.db.cursors import read_cursor, save_cursor
+from memory.db.database import StorageError, Transaction
 from memory.skills.uses import record_use
 
 log = structlog.get_logger()

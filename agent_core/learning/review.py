@@ -11,8 +11,8 @@ from agent_core.learning.settings import LearningSettings
 from agent_core.learning.tasks import MANY_CALLS, Task, tasks_before, transcript
 from agent_core.learning.tidying import nudge
 from agent_core.skills.library import skills_of
-from memory.database import Reader, Transaction
-from memory.entries import Outcome
+from memory.db.database import Reader, Transaction
+from memory.journal.entries import Outcome
 from memory.scopes import Role, Scopes
 from memory.skills.uses import Result, Use, tally
 

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from memory.database import Reader
-from memory.entries import (
+from memory.db.database import Reader
+from memory.excerpts import clipped
+from memory.journal.entries import (
     Answer,
     Message,
     Origin,
@@ -15,8 +16,7 @@ from memory.entries import (
     ToolResult,
     TurnEnded,
 )
-from memory.excerpts import clipped
-from memory.journal import overlay, to_record
+from memory.journal.store import overlay, to_record
 
 MANY_CALLS = 5
 _USED = re.compile(r"skill:(.+)@(\d+)")

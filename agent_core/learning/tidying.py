@@ -10,8 +10,8 @@ from agent_core.learning.procedures import with_lessons
 from agent_core.learning.settings import LearningSettings
 from agent_core.notes.notebook import notebook_of
 from agent_core.skills.library import skills_of
-from memory import notes
 from memory.excerpts import clipped
+from memory.notes import store as notes
 from memory.scopes import Scopes
 from memory.skills.format import Package
 from memory.skills.matching import terms

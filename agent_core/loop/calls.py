@@ -20,7 +20,7 @@ from agent_core.turn import Turn
 from config.cancellation import stray_cancellation_fails
 from config.errors import KeryxError
 from config.files import well_formed
-from memory.entries import (
+from memory.journal.entries import (
     ApprovalAnswered,
     ApprovalAsked,
     Status,
@@ -28,8 +28,8 @@ from memory.entries import (
     ToolResult,
     ToolStarted,
 )
-from memory.grants import granted
-from memory.journal import PRIVATE, Journal
+from memory.journal.store import PRIVATE, Journal
+from memory.people.grants import granted
 
 log = structlog.get_logger()
 PARALLEL_READS = 8

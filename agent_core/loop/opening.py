@@ -9,7 +9,7 @@ from agent_core.loop.plugin_faults import shield
 from config.clock import Clock
 from config.plugins import Plugins
 from config.settings import Config
-from memory.database import Database
+from memory.db.database import Database
 
 
 @contextlib.asynccontextmanager

@@ -9,9 +9,9 @@ from agent_core.loop.personas import read_persona
 from agent_core.loop.toolbox import Toolbox, loaded_toolsets
 from agent_core.turn import Turn
 from config.version import VERSION
-from memory.entries import Epoch, Record, Summary, Undone
-from memory.injection import screened
-from memory.journal import Journal
+from memory.journal.entries import Epoch, Record, Summary, Undone
+from memory.journal.store import Journal
+from memory.notes.screening import screened
 from memory.scopes import OWNER_SCOPE
 
 _RULES = """\

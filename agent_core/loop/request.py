@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from agent_core.loop.steps import OUTCOME_UNKNOWN, Round, rounds_of
 from agent_core.models.contract import Item, Request, Said
-from memory.entries import (
+from memory.journal.entries import (
     Answer,
     Aside,
     Epoch,
@@ -20,7 +20,7 @@ from memory.entries import (
     ToolResult,
     TurnEnded,
 )
-from memory.journal import Journal
+from memory.journal.store import Journal
 
 _FENCE_TAG = re.compile(r"<(?=\s*/?\s*(memory-context|quoted|aside|summary)\b)", re.IGNORECASE)
 _EARLIER = "The conversation so far. What is done need not be done again."

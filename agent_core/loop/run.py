@@ -17,8 +17,8 @@ from agent_core.models.ledger import Payer
 from agent_core.turn import Turn
 from config.errors import KeryxError
 from config.general import General
-from memory.database import StorageError
-from memory.entries import Answer, ApprovalAsked, Message, Outcome, ToolResult, TurnEnded
+from memory.db.database import StorageError
+from memory.journal.entries import Answer, ApprovalAsked, Message, Outcome, ToolResult, TurnEnded
 
 log = structlog.get_logger()
 _SHRINK_ATTEMPTS = 3

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from memory.entries import (
+from memory.journal.entries import (
     Answer,
     ApprovalAnswered,
     ApprovalAsked,

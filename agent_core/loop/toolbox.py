@@ -10,7 +10,7 @@ from agent_core.hooks import hooks_of
 from agent_core.tool import Tool, Toolset
 from agent_core.turn import Turn
 from config.settings import Names, Section
-from memory.entries import Epoch, Summary, ToolResult
+from memory.journal.entries import Epoch, Summary, ToolResult
 from memory.scopes import Role
 
 LOADED = "toolset:"

@@ -6,7 +6,7 @@ from agent_core.core import Core
 from agent_core.models.catalog import ASSUMED_WINDOW
 from agent_core.models.contract import Item, Model
 from agent_core.turn import Turn
-from memory.entries import Answer, Epoch
+from memory.journal.entries import Answer, Epoch
 
 BYTES_PER_TOKEN = 3.5
 _TOKENS_PER_ITEM = 15

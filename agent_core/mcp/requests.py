@@ -15,7 +15,7 @@ from agent_core.mcp.connection import every
 from agent_core.sandboxes.workplace import file_at
 from agent_core.tool import Arguments, Output
 from agent_core.turn import Turn
-from memory.entries import StoredFile
+from memory.journal.entries import StoredFile
 
 FILE_BYTES = 20 * 1024 * 1024
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")

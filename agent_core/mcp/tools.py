@@ -18,7 +18,7 @@ from agent_core.policy import Effect, Intent, Reach
 from agent_core.tool import Arguments, Function, FunctionTool, IntentOf, Output, Tool, Toolset
 from agent_core.turn import Turn
 from config.plugins import lazy
-from memory.entries import ToolResult, ToolSpec
+from memory.journal.entries import ToolResult, ToolSpec
 from memory.scopes import Role
 
 _NAMES_IN_INDEX = 6

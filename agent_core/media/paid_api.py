@@ -11,7 +11,7 @@ from agent_core.models.providers import OPENAI_URL, OpenAISettings
 from agent_core.turn import Turn
 from agent_core.web.client import Response, parse_url, shared_client
 from config.errors import KeryxError, SetupError
-from memory.entries import Usage
+from memory.journal.entries import Usage
 
 ANSWER_BYTES = 40 * 2**20
 _SECONDS = 240

@@ -19,7 +19,7 @@ from agent_core.web import web_client
 from agent_core.web.intents import fetch_intent
 from config.errors import KeryxError, SetupError
 from config.plugins import Plugin, installed
-from memory.entries import Message, StoredFile, ToolResult
+from memory.journal.entries import Message, StoredFile, ToolResult
 from memory.scopes import Role
 
 TAINT = "an image"

@@ -13,7 +13,7 @@ from agent_core.models.draft import Draft, PartialCall
 from agent_core.models.pictures import Pictures
 from agent_core.models.server import Server
 from agent_core.models.wire import Body, WireModel, count, plain_id
-from memory.entries import Answer, Status, ToolResult
+from memory.journal.entries import Answer, Status, ToolResult
 
 _CACHE = {"type": "ephemeral"}
 _MAX_TOKENS, _MODEST_MAX_TOKENS = 32_000, 4096

@@ -8,7 +8,7 @@ from agent_core.models.contract import ModelError
 from agent_core.models.ledger import Bill, Counted, Ledger, Payer
 from agent_core.models.settings import UsageSettings
 from config.settings import Config
-from memory.database import Database, Transaction
+from memory.db.database import Database, Transaction
 from memory.scopes import OWNER_ID
 
 PAUSED = "Paused"

@@ -32,8 +32,8 @@ from config.errors import KeryxError, SetupError
 from config.general import General
 from config.plugins import Plugins
 from config.settings import Config
-from memory.database import Database, Transaction
-from memory.entries import Answer, Usage
+from memory.db.database import Database, Transaction
+from memory.journal.entries import Answer, Usage
 
 log = structlog.get_logger()
 DEFAULT_PROVIDER = "openai"

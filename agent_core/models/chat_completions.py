@@ -12,7 +12,7 @@ from agent_core.models.json_text import json_at
 from agent_core.models.pictures import Pictures, data_url
 from agent_core.models.server import Server
 from agent_core.models.wire import Body, WireModel, count, plain_id
-from memory.entries import Answer, StoredFile, ToolResult, ToolSpec, Usage
+from memory.journal.entries import Answer, StoredFile, ToolResult, ToolSpec, Usage
 
 # DeepSeek, Z.ai and vLLM have words of their own for an answer that is not whole.
 _BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource", "network_error")

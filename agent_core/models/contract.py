@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from agent_core.events import Emit, Progress
 from config.errors import KeryxError
-from memory.entries import Answer, StoredFile, ToolResult, ToolSpec, Usage
+from memory.journal.entries import Answer, StoredFile, ToolResult, ToolSpec, Usage
 
 
 @dataclass(frozen=True)

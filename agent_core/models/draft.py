@@ -10,7 +10,7 @@ from agent_core.events import Emit, TextDelta, Thinking
 from agent_core.models.contract import BadAnswer, ModelError, Request
 from agent_core.models.inline_calls import BARE, CLOSE, MARKUP, OPEN, split_calls, split_thinking
 from config.files import well_formed
-from memory.entries import Answer, ToolCall, Usage
+from memory.journal.entries import Answer, ToolCall, Usage
 
 ANSWER_CHARACTERS = 1_000_000
 _SUSPECT = re.compile(r"[<\[{`]")

@@ -1,7 +1,7 @@
 """What a call used, about, where its server does not say."""
 
 from agent_core.models.contract import Request
-from memory.entries import Answer, Usage
+from memory.journal.entries import Answer, Usage
 
 _BYTES_PER_TOKEN = 3.5
 

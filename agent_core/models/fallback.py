@@ -10,7 +10,7 @@ from agent_core.events import Emit, Progress, Thinking
 from agent_core.models.contract import BadAnswer, ContextOverflow, ModelError, ModelUnavailable
 from config.clock import Clock, backoff
 from config.errors import KeryxError, SetupError
-from memory.entries import Answer
+from memory.journal.entries import Answer
 
 log = structlog.get_logger()
 _TRIES = 3

@@ -8,7 +8,7 @@ from typing import Any
 
 from agent_core.models.contract import BadAnswer, Item, Request, Said
 from agent_core.models.json_text import json_at
-from memory.entries import Answer, ToolCall, ToolResult, ToolSpec
+from memory.journal.entries import Answer, ToolCall, ToolResult, ToolSpec
 
 OPEN, CLOSE = "<think>", "</think>"
 MARKUP = r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>"

@@ -10,9 +10,9 @@ from agent_core.models.prices import Prices, cost_of
 from config.clock import Clock
 from config.general import General
 from config.settings import Config
-from memory.database import Database, Reader, Transaction
-from memory.entries import Answer, Usage
-from memory.journal import Appended, last_ending
+from memory.db.database import Database, Reader, Transaction
+from memory.journal.entries import Answer, Usage
+from memory.journal.store import Appended, last_ending
 from memory.scopes import OWNER_ID
 
 SUMS = """count(*) AS calls, coalesce(sum(input_tokens), 0) AS input_tokens,

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from agent_core.models.contract import Item, Request
-from memory.entries import Answer, StoredFile
+from memory.journal.entries import Answer, StoredFile
 
 IMAGE_BYTES = 10 * 1024 * 1024
 # Providers refuse a request with over 100 images, or over 20 MB once they are in base64.

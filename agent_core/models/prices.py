@@ -9,7 +9,7 @@ from agent_core.models.providers import PRESETS, OpenAISettings
 from agent_core.models.settings import ModelSettings, UsageSettings
 from config.errors import KeryxError
 from config.settings import Config
-from memory.entries import Usage
+from memory.journal.entries import Usage
 
 log = structlog.get_logger()
 _SLOT_SECONDS = 1800  # Off-peak prices start on the hour or the half-hour.

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from agent_core.models.ledger import SUMS, Ledger, Spent
-from memory.database import Reader
+from memory.db.database import Reader
 
 GROUPS = {
     "day": "CAST(at / 900 AS INTEGER) * 900",  # Every time zone's midnight is on a quarter-hour.

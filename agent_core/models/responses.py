@@ -11,7 +11,7 @@ from agent_core.models.faults import Refusal
 from agent_core.models.pictures import Pictures, data_url
 from agent_core.models.server import Server
 from agent_core.models.wire import Body, WireModel, count, plain_id
-from memory.entries import Answer, ToolResult, ToolSpec, Usage
+from memory.journal.entries import Answer, ToolResult, ToolSpec, Usage
 
 _NAMESPACE = "keryx"
 _BETWEEN_MESSAGES = "\n\n"

@@ -18,7 +18,7 @@ from agent_core.models.faults import Refusal
 from agent_core.models.inline_calls import with_tools_as_text
 from agent_core.models.pictures import Pictures, images_in, with_pictures
 from agent_core.models.server import FIRST_BYTE_SECONDS, Server
-from memory.entries import Answer
+from memory.journal.entries import Answer
 
 log = structlog.get_logger()
 Body = dict[str, Any]

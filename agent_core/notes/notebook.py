@@ -1,7 +1,7 @@
 """The core's one notebook."""
 
 from agent_core.core import Core
-from memory.note_files import Notebook
+from memory.notes.files import Notebook
 
 
 def notebook_of(core: Core) -> Notebook:

@@ -11,8 +11,8 @@ from agent_core.notes.tool import memory, mended
 from agent_core.tool import Arguments, Toolset
 from agent_core.turn import Turn
 from config.plugins import Plugin
-from memory.entries import Context, Epoch, Message
-from memory.notes import CORE_CHARACTERS, Target, bulleted, fitting, project_of
+from memory.journal.entries import Context, Epoch, Message
+from memory.notes.store import CORE_CHARACTERS, Target, bulleted, fitting, project_of
 from memory.scopes import SHARED_SCOPE, Role
 
 _LEAN_CORE_CHARACTERS = 500

@@ -8,9 +8,9 @@ from agent_core.notes.notebook import notebook_of
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.tool import Arguments, Output, ToolError, tool
 from agent_core.turn import Turn
-from memory.entries import Message
-from memory.injection import scan
-from memory.notes import Change, Note, Target, bulleted, project_of
+from memory.journal.entries import Message
+from memory.notes.screening import scan
+from memory.notes.store import Change, Note, Target, bulleted, project_of
 
 _CANDIDATES = 5
 _ALIKE = 0.5

@@ -17,12 +17,12 @@ from agent_core.recall.tool import TOOLSET, outside_the_prompt
 from agent_core.tool import Toolset
 from agent_core.turn import Turn
 from config.plugins import Plugin
-from memory.database import Transaction
-from memory.entries import Aside, Context, Message, Record
-from memory.forgetting import Forgetting
-from memory.injection import screened
-from memory.journal import Appended
-from memory.notes import project_of
+from memory.db.database import Transaction
+from memory.forget.forgetting import Forgetting
+from memory.journal.entries import Aside, Context, Message, Record
+from memory.journal.store import Appended
+from memory.notes.screening import screened
+from memory.notes.store import project_of
 from memory.search import index
 from memory.search.finder import Hit
 from memory.search.query import Query

@@ -24,7 +24,7 @@ from agent_core.sandboxes.text import is_binary
 from config.errors import KeryxError
 from config.files import decode_text, well_formed
 from config.settings import Config
-from memory.database import Database
+from memory.db.database import Database
 from memory.scopes import OWNER_SCOPE
 from memory.search import index
 from memory.search.passages import Passage, Shelf, Source, pieces

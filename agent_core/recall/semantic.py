@@ -8,8 +8,8 @@ import threading
 import time
 
 from agent_core.recall.embedder import Embedder
-from memory.cursors import read_cursor, save_cursor
-from memory.database import Row
+from memory.db.cursors import read_cursor, save_cursor
+from memory.db.database import Row
 from memory.search.searcher import Searcher
 from memory.search.vectors import Vectors, packed
 

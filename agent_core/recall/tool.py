@@ -14,8 +14,8 @@ from agent_core.recall.library import searcher_of
 from agent_core.tool import Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from config.errors import KeryxError
-from memory.entries import Summary
-from memory.journal import PRIVATE
+from memory.journal.entries import Summary
+from memory.journal.store import PRIVATE
 from memory.scopes import Role
 from memory.search.finder import Hit
 from memory.search.passages import Shelf, Source, id_range

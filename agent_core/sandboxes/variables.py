@@ -4,7 +4,14 @@ import re
 
 from agent_core.sandboxes.settings import TerminalSettings
 from agent_core.turn import Turn
-from memory.entries import ApprovalAnswered, ApprovalAsked, Context, Message, ToolResult, Verdict
+from memory.journal.entries import (
+    ApprovalAnswered,
+    ApprovalAsked,
+    Context,
+    Message,
+    ToolResult,
+    Verdict,
+)
 
 VARIABLE = "env:"
 """As a ref, a skill in this conversation wants that variable. As a grant, it may have it."""

@@ -24,7 +24,7 @@ from agent_core.sandboxes.variables import VARIABLE, named_by_owner, wanted_by_s
 from agent_core.tool import Interrupted, Output, ToolError
 from agent_core.turn import Turn
 from config.proxies import proxy_variables
-from memory.directories import Directory, directory_of, save_directory
+from memory.journal.directories import Directory, directory_of, save_directory
 from memory.scopes import Role
 
 LONGEST_COMMAND = 30_000

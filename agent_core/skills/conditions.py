@@ -12,8 +12,8 @@ from agent_core.loop.toolbox import Toolbox
 from agent_core.skills.settings import SkillSettings
 from agent_core.turn import Turn
 from config.settings import Config
-from memory.entries import Origin
-from memory.journal import Journal
+from memory.journal.entries import Origin
+from memory.journal.store import Journal
 from memory.scopes import OWNER_SCOPE, SHARED_SCOPE, Role
 from memory.skills.format import SYSTEMS
 from memory.skills.revisions import Revision

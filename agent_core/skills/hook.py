@@ -14,9 +14,9 @@ from agent_core.skills.tools import index_line, skill_manage, skill_view, skills
 from agent_core.tool import Toolset
 from agent_core.turn import Turn
 from config.plugins import Plugin, lazy
-from memory.database import Transaction
-from memory.entries import Context, Message
-from memory.forgetting import Forgetting
+from memory.db.database import Transaction
+from memory.forget.forgetting import Forgetting
+from memory.journal.entries import Context, Message
 from memory.scopes import Role
 from memory.skills.format import SkillError
 from memory.skills.matching import relevant

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from config.files import decode_text, encoding_of
 from config.passwords import find_passwords
 from config.secrets import SECRET_SHAPES
-from memory.injection import scan
-from memory.personal import personal_patterns
+from memory.notes.screening import scan
+from memory.people.details import personal_patterns
 from memory.skills.format import Package
 
 _SAMPLES = ("example", "sample", "template")

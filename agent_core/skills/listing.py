@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from agent_core.skills.conditions import Conditions
 from agent_core.skills.library import BUNDLED_FOLDER
-from memory.database import Reader
+from memory.db.database import Reader
 from memory.scopes import SHARED_SCOPE
 from memory.skills import revisions
 from memory.skills.folders import read_folder

@@ -11,7 +11,7 @@ from agent_core.skills.library import skills_of
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
 from config.errors import KeryxError
-from memory.entries import Context
+from memory.journal.entries import Context
 from memory.scopes import Role
 from memory.skills.format import Package, SkillError
 from memory.skills.revisions import Revision

@@ -10,7 +10,7 @@ from agent_core.sandboxes.backends import Backends
 from agent_core.sandboxes.workplace import choices
 from agent_core.tool import Arguments, Output, Tool
 from agent_core.turn import Turn
-from memory.entries import ToolSpec
+from memory.journal.entries import ToolSpec
 
 _OTHER_NAMES = {
     "command": ("cmd", "script"),

@@ -12,8 +12,8 @@ from agent_core.policy import Effect, Reach
 from agent_core.tool import Output, ToolError, Toolset, tool
 from agent_core.turn import Turn
 from config.plugins import Plugin
-from memory.entries import Summary, ToolResult
-from memory.journal import PRIVATE
+from memory.journal.entries import Summary, ToolResult
+from memory.journal.store import PRIVATE
 from memory.scopes import Role
 
 _BOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]", "cancelled": "[-]"}

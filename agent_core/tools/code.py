@@ -21,8 +21,8 @@ from agent_core.sandboxes.workplace import Workplace
 from agent_core.tool import Arguments, Output, tool
 from agent_core.tools.versions import SEEN
 from agent_core.turn import Turn
-from memory.entries import Status, ToolCall, ToolResult
-from memory.journal import PRIVATE
+from memory.journal.entries import Status, ToolCall, ToolResult
+from memory.journal.store import PRIVATE
 
 Host = Annotated[bool, Field(description="Only when a confined run needed more")]
 MOST_CALLS = 500

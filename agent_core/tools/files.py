@@ -36,7 +36,7 @@ from config.errors import KeryxError
 from config.files import decode_text
 from config.plugins import Plugin
 from config.secrets import MASK
-from memory.journal import PRIVATE
+from memory.journal.store import PRIVATE
 from memory.scopes import Role
 
 _PATTERN_CHARACTERS = 1000

@@ -15,7 +15,7 @@ from agent_core.web.intents import choice_intent, fetch_intent
 from agent_core.web.settings import SearchSettings, WebSettings
 from config.errors import KeryxError
 from config.plugins import Plugin, lazy
-from memory.entries import Message, ToolResult
+from memory.journal.entries import Message, ToolResult
 from memory.scopes import Role
 
 _search = lazy("agent_core.web.search:search")

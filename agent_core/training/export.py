@@ -11,10 +11,10 @@ from agent_core.training.history import PastTurn, conversations, turns_of
 from config.codec import strings_in
 from config.passwords import random_passwords
 from config.secrets import MASK, Secrets
-from memory.database import Reader
-from memory.entries import Outcome
-from memory.notes import note_texts
-from memory.personal import personal_patterns
+from memory.db.database import Reader
+from memory.journal.entries import Outcome
+from memory.notes.store import note_texts
+from memory.people.details import personal_patterns
 
 PREFERENCES = "preferences"
 _LONGEST_RUN = 200

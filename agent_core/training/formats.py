@@ -8,7 +8,16 @@ from typing import Any
 
 from agent_core.loop.request import items_of
 from agent_core.models.contract import Said
-from memory.entries import Answer, Epoch, Message, Record, Summary, ToolResult, ToolSpec, TurnEnded
+from memory.journal.entries import (
+    Answer,
+    Epoch,
+    Message,
+    Record,
+    Summary,
+    ToolResult,
+    ToolSpec,
+    TurnEnded,
+)
 
 Json = dict[str, Any]
 FORMATS = ("sharegpt", "openai")

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
 from agent_core.learning.tasks import Task
-from memory.database import Reader, Row
-from memory.entries import Answer, Epoch, Message, Record, TurnEnded
-from memory.forgetting import FORGOTTEN
-from memory.journal import to_record
+from memory.db.database import Reader, Row
+from memory.forget.forgetting import FORGOTTEN
+from memory.journal.entries import Answer, Epoch, Message, Record, TurnEnded
+from memory.journal.store import to_record
 from memory.scopes import OWNER_SCOPE
 
 FEEDBACK = ("liked", "disliked", "corrected", "retried", "none")

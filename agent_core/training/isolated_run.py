@@ -28,8 +28,8 @@ from agent_core.turn import Turn
 from config.errors import KeryxError, SetupError
 from config.home import Home
 from config.settings import Config
-from memory.entries import Answer, Epoch, Message, Origin, Outcome, Record, TurnEnded
-from memory.journal import Journal, to_record
+from memory.journal.entries import Answer, Epoch, Message, Origin, Outcome, Record, TurnEnded
+from memory.journal.store import Journal, to_record
 from memory.scopes import Role, person_scope
 
 USUAL_TOOLSETS = ("terminal", "file")

@@ -10,7 +10,7 @@ from agent_core.training.isolated_run import Lab, Rollout
 from agent_core.training.prompts import Prompt
 from config.errors import KeryxError
 from config.secrets import Secrets
-from memory.entries import Outcome, Status, ToolResult, TurnEnded
+from memory.journal.entries import Outcome, Status, ToolResult, TurnEnded
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from agent_core.policy import Effect, Intent, Reach
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
 from agent_core.web.settings import WebSettings
-from memory.entries import Answer, Aside, Context, Message, ToolResult
-from memory.journal import PRIVATE, Journal
+from memory.journal.entries import Answer, Aside, Context, Message, ToolResult
+from memory.journal.store import PRIVATE, Journal
 
 LINKS = "links:follow"
 """Leave to follow links and to search, although the choice of them could spell private data."""

@@ -4,7 +4,7 @@ import argparse
 import re
 
 from config.errors import KeryxError
-from memory.database import Reader
+from memory.db.database import Reader
 from memory.scopes import OWNER_SCOPE
 
 _TABLES = {"person": "people", "room": "rooms"}

@@ -15,8 +15,8 @@ from agent_core.skills.sources import gather
 from config.errors import KeryxError
 from config.files import decode_text, printable
 from gateway.cli.output import confirm, print_listing
-from memory.injection import visible
-from memory.personal import known_names
+from memory.notes.screening import visible
+from memory.people.details import known_names
 from memory.skills.format import MAIN_FILE, Package, SkillError, diff, strict
 from memory.skills.matching import relevant, terms
 from memory.skills.revisions import Source

@@ -15,7 +15,7 @@ from gateway.dashboard.server import Action, Asked
 from gateway.inbound.routing import direct_key
 from gateway.terminal.link import Link, State
 from memory.scopes import OWNER_ID
-from memory.transcript_files import exported_lines
+from memory.transcripts.files import exported_lines
 
 _KEPT_LINES = 100
 

@@ -10,7 +10,7 @@ from gateway.dashboard.server import Action, Asked
 from memory.scopes import OWNER_SCOPE, Scopes
 from memory.search.query import Bounds, Query
 from memory.search.searcher import Searcher
-from memory.transcript_files import exported_lines
+from memory.transcripts.files import exported_lines
 
 _PAGE = 50
 _LINES = 200

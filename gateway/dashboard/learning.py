@@ -14,8 +14,8 @@ from config.errors import KeryxError
 from config.files import well_formed
 from gateway.control import tell_daemon
 from gateway.dashboard.server import Action, Asked
-from memory import notes
-from memory.database import Row
+from memory.db.database import Row
+from memory.notes import store as notes
 from memory.scopes import OWNER_SCOPE, Scopes
 from memory.skills import revisions
 from memory.skills.format import Package

@@ -14,7 +14,7 @@ from gateway.features.people.pairing import approve_code, asking
 from gateway.inbound.access import platform_settings
 from gateway.outbound.outbox import Outbox
 from gateway.sessions.approvals import pending_questions, visible
-from memory.grants import revoke
+from memory.people.grants import revoke
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
 
 _SHELF = jobs.Shelf(OWNER_SCOPE, OWNER_ID)

@@ -16,7 +16,7 @@ from gateway.features.host import Host
 from gateway.inbound.inbox import Arrival, Waiting
 from gateway.inbound.routing import Lane
 from gateway.outbound.outbox import Reply
-from memory.database import StorageError, Transaction
+from memory.db.database import StorageError, Transaction
 from memory.scopes import Role
 
 log = structlog.get_logger()

@@ -12,8 +12,8 @@ from gateway.features.commands import Command
 from gateway.features.host import Host
 from gateway.people import Account
 from gateway.sessions.intake import Reading
-from memory.database import Transaction
-from memory.entries import Origin
+from memory.db.database import Transaction
+from memory.journal.entries import Origin
 
 
 class Feature(Hook):

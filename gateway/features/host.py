@@ -12,7 +12,7 @@ from gateway.outbound.destinations import Destinations
 from gateway.outbound.outbox import Outbox
 from gateway.platforms.supervisor import Connectors
 from gateway.sessions.lanes import Lanes
-from memory.database import Database
+from memory.db.database import Database
 
 
 class AllFeatures(Protocol):

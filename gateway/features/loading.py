@@ -18,8 +18,8 @@ from gateway.outbound.outbox import Outbox
 from gateway.people import Account
 from gateway.platforms.supervisor import Connectors
 from gateway.sessions.lanes import Lanes
-from memory.database import Transaction
-from memory.entries import Origin
+from memory.db.database import Transaction
+from memory.journal.entries import Origin
 
 
 class Features(list[Feature]):

@@ -7,7 +7,7 @@ from connectors.api import Heard
 from connectors.contract import Activity, Kind, Part
 from connectors.envelope import Envelope
 from gateway.features.host import Host
-from memory.entries import Answer, ApprovalAsked
+from memory.journal.entries import Answer, ApprovalAsked
 
 _LOOK_SECONDS = 0.25
 

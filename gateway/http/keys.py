@@ -13,7 +13,7 @@ from gateway.people import (
     to_account,
     undo_links_from,
 )
-from memory.database import Reader, Transaction
+from memory.db.database import Reader, Transaction
 
 _LABEL_CHARACTERS = 64
 _KEYS = "connector = ? AND admitted_by = ?"

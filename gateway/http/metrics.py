@@ -15,9 +15,9 @@ from prometheus_client import (
 from connectors.http import HttpError, HttpSettings, Request, Response, Route, same_secret
 from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
-from memory.database import Transaction
-from memory.entries import Answer, Entry, ToolResult, TurnEnded
-from memory.journal import Appended
+from memory.db.database import Transaction
+from memory.journal.entries import Answer, Entry, ToolResult, TurnEnded
+from memory.journal.store import Appended
 
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 _QUEUES = {

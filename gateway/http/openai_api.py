@@ -16,7 +16,7 @@ from gateway.http.chat_request import ChatRequest
 from gateway.http.exchange import Exchange
 from gateway.http.keys import account_of
 from gateway.people import Account
-from memory.cursors import read_cursor, save_cursor
+from memory.db.cursors import read_cursor, save_cursor
 
 OWN_CHATS, CURRENT_CHAT = "keryx", "keryx-current"
 _KEEP_ALIVE_SECONDS = 10

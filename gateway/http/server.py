@@ -13,7 +13,7 @@ from aiohttp import web
 from config.clock import Clock
 from config.errors import KeryxError, SetupError
 from connectors.http import HttpError, HttpSettings, Request, Response, Route
-from memory.database import StorageError
+from memory.db.database import StorageError
 
 log = structlog.get_logger()
 _BODY_SECONDS = 30

@@ -28,7 +28,7 @@ from gateway.people import (
     to_account,
     undo_links_from,
 )
-from memory.database import Reader, Transaction
+from memory.db.database import Reader, Transaction
 from memory.scopes import OWNER_ID, Role
 
 log = structlog.get_logger()

@@ -13,8 +13,8 @@ from gateway.inbound.inbox import Arrival, Inbox, KnownCommands
 from gateway.inbound.routing import route, unmark_personal_room
 from gateway.people import Account, accounts_of, forget_chat, home_of, remember_chat
 from gateway.platforms.supervisor import Connectors
-from memory.database import Database, StorageError, Transaction
-from memory.entries import Origin
+from memory.db.database import Database, StorageError, Transaction
+from memory.journal.entries import Origin
 from memory.scopes import OWNER_ID
 
 log = structlog.get_logger()

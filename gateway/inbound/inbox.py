@@ -7,8 +7,8 @@ from typing import Protocol
 from config.clock import Clock
 from config.codec import decode, encode
 from connectors.envelope import Body, Choice, Text
-from memory.database import Database, Transaction
-from memory.entries import Context, Origin
+from memory.db.database import Database, Transaction
+from memory.journal.entries import Context, Origin
 
 _BATCH = 100
 

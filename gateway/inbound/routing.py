@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from connectors.envelope import Address, Envelope
 from gateway.people import Account
-from memory.database import Reader, Row, Transaction
+from memory.db.database import Reader, Row, Transaction
 from memory.scopes import OWNER_ID, OWNER_SCOPE, person_scope, room_scope
 
 

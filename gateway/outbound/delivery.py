@@ -26,7 +26,7 @@ from gateway.outbound.previews import Previews
 from gateway.outbound.splitting import marked_as_repeat, parts_of
 from gateway.platforms.supervisor import Connectors
 from gateway.workers import Workers
-from memory.database import Database, Row, StorageError, Transaction
+from memory.db.database import Database, Row, StorageError, Transaction
 
 log = structlog.get_logger()
 _LONGEST_WAIT = 20

@@ -10,7 +10,7 @@ from connectors.envelope import Address
 from connectors.terminal.seats import MAIN
 from gateway.inbound.routing import direct_key, room_place
 from gateway.people import NO_ACCESS, Person, find_person, home_of, to_account
-from memory.database import Reader
+from memory.db.database import Reader
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role, person_scope, room_scope
 
 FORMS = "`origin`, `home`, a platform, `platform:chat[:thread]`, or a person's name"

@@ -10,8 +10,8 @@ from config.codec import encode
 from connectors.contract import Button, File, Kind
 from connectors.envelope import Address
 from gateway.people import home_of
-from memory.database import Reader, Transaction
-from memory.entries import Origin
+from memory.db.database import Reader, Transaction
+from memory.journal.entries import Origin
 from memory.scopes import OWNER_ID
 
 

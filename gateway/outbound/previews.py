@@ -30,8 +30,8 @@ from connectors.markup import RichText
 from gateway.outbound.pacing import Pacer
 from gateway.outbound.splitting import marked_as_repeat, split
 from gateway.platforms.supervisor import Connectors
-from memory.database import Database
-from memory.entries import Status
+from memory.db.database import Database
+from memory.journal.entries import Status
 
 log = structlog.get_logger()
 _FIRST_SIGN_SECONDS = 0.4  # A quick answer needs no preview.

@@ -13,8 +13,8 @@ from config.clock import backoff
 from config.errors import KeryxError, SetupError
 from connectors.contract import CommandMenu, Connector, Inbox, RetryLater
 from connectors.envelope import Address, Envelope
-from memory.cursors import read_cursor, save_cursor
-from memory.database import Database
+from memory.db.cursors import read_cursor, save_cursor
+from memory.db.database import Database
 
 log = structlog.get_logger()
 _STABLE_SECONDS = 60  # A connection that drops sooner does not reset the backoff.

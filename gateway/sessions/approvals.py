@@ -12,9 +12,9 @@ from config.codec import decode
 from connectors.contract import Button, Kind
 from connectors.markdown import code_block, escape_markdown
 from gateway.outbound.outbox import Outbox, Reply
-from memory.database import Reader, Transaction
-from memory.entries import ApprovalAsked, Entry, ToolResult
-from memory.journal import Appended
+from memory.db.database import Reader, Transaction
+from memory.journal.entries import ApprovalAsked, Entry, ToolResult
+from memory.journal.store import Appended
 
 
 @dataclass(frozen=True)

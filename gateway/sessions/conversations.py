@@ -3,9 +3,9 @@
 from agent_core.core import Core
 from config.general import General
 from gateway.inbound.routing import Lane
-from memory.database import Reader, Transaction
-from memory.entries import Aside, Message, Record, TurnEnded
-from memory.journal import Journal
+from memory.db.database import Reader, Transaction
+from memory.journal.entries import Aside, Message, Record, TurnEnded
+from memory.journal.store import Journal
 
 _CHATS = ("direct", "thread", "room")
 

@@ -10,7 +10,7 @@ from config.clock import Clock
 from gateway.outbound.delivery import Delivery
 from gateway.platforms.supervisor import Connectors
 from gateway.sessions.lanes import Lanes
-from memory.database import Database
+from memory.db.database import Database
 
 _LOOK_SECONDS = 0.1
 _WAIT_FOR_A_PLATFORM_SECONDS = 60  # A platform that is down must not keep the host awake.

@@ -15,8 +15,8 @@ from connectors.envelope import Attachment, Edit, Quote, Text
 from gateway.inbound.inbox import Arrival
 from gateway.outbound.outbox import taint_of_sent
 from gateway.platforms.supervisor import Connectors
-from memory.database import StorageError
-from memory.entries import Aside, Context, Message, StoredFile
+from memory.db.database import StorageError
+from memory.journal.entries import Aside, Context, Message, StoredFile
 
 log = structlog.get_logger()
 MESSAGE_CHARACTERS = 200_000

@@ -19,7 +19,7 @@ from gateway.people import find_person
 from gateway.sessions.conversations import current_conversation, roll_over
 from gateway.sessions.intake import Intake
 from gateway.sessions.lanes import Lanes
-from memory.entries import (
+from memory.journal.entries import (
     ApprovalAnswered,
     ApprovalAsked,
     Origin,
@@ -28,7 +28,7 @@ from memory.entries import (
     TurnEnded,
     Verdict,
 )
-from memory.journal import Journal
+from memory.journal.store import Journal
 
 _REST_OF_ALBUM_SECONDS = 0.8
 _QUESTION_HOLDS_A_ROOM_SECONDS = 300

@@ -13,7 +13,7 @@ from gateway.inbound.routing import find_lane
 from gateway.sessions.burst_limit import BurstLimit
 from gateway.sessions.conversations import current_conversation
 from gateway.workers import Workers
-from memory.journal import Journal
+from memory.journal.store import Journal
 
 _LOCK_POLL_SECONDS = 0.1
 

@@ -10,9 +10,9 @@ from connectors.contract import Kind
 from gateway.outbound.outbox import Outbox, Reply
 from gateway.outbound.previews import Previews
 from gateway.sessions.approvals import grants_lacked
-from memory.database import Transaction
-from memory.entries import Answer, Entry, Outcome, Status, ToolResult, TurnEnded
-from memory.journal import Appended
+from memory.db.database import Transaction
+from memory.journal.entries import Answer, Entry, Outcome, Status, ToolResult, TurnEnded
+from memory.journal.store import Appended
 from memory.scopes import OWNER_SCOPE
 
 _RETRY = "Your message is kept: /retry takes it up again."

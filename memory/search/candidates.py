@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 
-from memory.database import Row
+from memory.db.database import Row
 from memory.search.passages import POSITION_BITS, Shelf, Source, id_range
 from memory.search.periods import Period
 from memory.search.query import Bounds, Query

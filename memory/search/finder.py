@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from memory.database import Row
+from memory.db.database import Row
 from memory.search.candidates import Behind, Candidates, Gathering
 from memory.search.passages import Shelf, Source, source_of
 from memory.search.query import Bounds, Query

@@ -10,10 +10,10 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 
 from config.files import well_formed
-from memory.cursors import read_cursor, save_cursor
-from memory.database import Database, Transaction
-from memory.entries import Answer, Aside, Message, Record, Undone
-from memory.journal import Appended, to_record
+from memory.db.cursors import read_cursor, save_cursor
+from memory.db.database import Database, Transaction
+from memory.journal.entries import Answer, Aside, Message, Record, Undone
+from memory.journal.store import Appended, to_record
 from memory.search.passages import Passage, Shelf, Source, id_range, pieces
 from memory.search.terms import TERMS_VERSION, stored_terms
 

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from memory.database import Row
+from memory.db.database import Row
 from memory.search.candidates import TOLD_LATER, Candidates
 from memory.search.passages import POSITION_BITS
 from memory.search.query import Query

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import structlog
 
-from memory.database import Database, StorageError, Transaction
+from memory.db.database import Database, StorageError, Transaction
 from memory.search import index
 from memory.search.candidates import Behind
 from memory.search.finder import Hit, Meanings, find

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from memory.database import Row
+from memory.db.database import Row
 from memory.search.query import Query
 
 Vector = NDArray[np.float32]

@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from config.codec import decode, encode
-from memory.database import Transaction
-from memory.forgetting import Forgetting
+from memory.db.database import Transaction
+from memory.forget.forgetting import Forgetting
 from memory.skills import folders
 from memory.skills.format import Card, Package, SkillError, digest_of, read_card
 from memory.skills.revisions import Source

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from config.files import well_formed
-from memory.database import Database, Reader, Row, Transaction
+from memory.db.database import Database, Reader, Row, Transaction
 from memory.skills import folders, revisions
 from memory.skills.format import Card, Package, SkillError, read_card, slug
 from memory.skills.revisions import Change, Source

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from config.codec import decode, encode
-from memory.database import Reader, Row, Transaction
+from memory.db.database import Reader, Row, Transaction
 from memory.skills.format import Card, Package, SkillError, digest_of, read_card
 
 State = Literal["applied", "proposed", "discarded"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from config.clock import Clock
 from config.home import Home
-from memory.database import Database, Reader, Transaction
+from memory.db.database import Database, Reader, Transaction
 from memory.scopes import Scopes
 from memory.skills import folders, revisions
 from memory.skills.format import Package, SkillError, read_card, slug

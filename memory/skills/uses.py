@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from memory.database import Reader, Transaction
+from memory.db.database import Reader, Transaction
 from memory.skills import revisions
 from memory.skills.revisions import Revision
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from agent_core.loop.request import build_request
 from agent_core.models.contract import Said
-from memory.entries import (
+from memory.journal.entries import (
     Answer,
     Aside,
     Epoch,
@@ -19,7 +19,7 @@ from memory.entries import (
     TurnEnded,
     Undone,
 )
-from memory.journal import Journal
+from memory.journal.store import Journal
 
 ids = st.sampled_from("abc")
 calls = st.builds(

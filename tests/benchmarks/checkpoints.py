@@ -15,7 +15,7 @@ from agent_core.loop.opening import open_core
 from agent_core.turn import Turn
 from config.home import Home
 from config.settings import Config
-from memory.entries import Message, Origin
+from memory.journal.entries import Message, Origin
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 FILES, IN_A_FOLDER, TRIALS = 20_000, 10, 15

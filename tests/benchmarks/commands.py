@@ -20,7 +20,7 @@ from agent_core.sandboxes.workplace import Workplace
 from agent_core.turn import Turn
 from config.home import Home
 from config.settings import Config
-from memory.entries import Message, Origin
+from memory.journal.entries import Message, Origin
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 TRIALS, FILES, HOME_ENTRIES = 60, 5000, 40

@@ -19,13 +19,13 @@ import numpy as np
 
 from agent_core.recall.library import start_semantic
 from agent_core.recall.settings import RecallSettings
-from memory.database import Database
+from memory.db.database import Database
 from memory.search.finder import gather
 from memory.search.query import Bounds, Query
 from memory.search.ranking import Judge, Signals
 from memory.search.searcher import Searcher
-from memory.transcript_files import read_transcripts
-from memory.transcripts import import_transcript
+from memory.transcripts.files import read_transcripts
+from memory.transcripts.importing import import_transcript
 
 SEARCH, RECALL = Bounds(("owner",)), Bounds(("owner",), unasked=True)
 SHRINKAGE = 0.15

@@ -22,7 +22,7 @@ from pathlib import Path
 
 import numpy as np
 
-from memory.database import Database
+from memory.db.database import Database
 from memory.search.passages import Source, id_range
 from memory.search.query import Bounds, Query
 from memory.search.searcher import Searcher

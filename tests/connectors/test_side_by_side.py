@@ -115,11 +115,12 @@ def test_the_core_names_no_platform(idle_world):
         return False
 
     def is_excused(path, node):
-        """A vCard's field, Home Assistant's tools' settings, and the answer that set-up suggests."""
+        """A vCard's field, the settings of Home Assistant's tools, and set-up's suggestion."""
         word = str(getattr(node, "value", "")).lower()
-        return (path.parent.name, word) in (("calendars", "email"), ("home_assistant", "homeassistant")) or (
-            (path.name, word) == ("wizard.py", "telegram")
-        )
+        return (path.parent.name, word) in (
+            ("calendars", "email"),
+            ("home_assistant", "homeassistant"),
+        ) or ((path.name, word) == ("wizard.py", "telegram"))
 
     assert {"discord", "email", "signal", "slack", "telegram"} <= platforms
     assert not [

@@ -19,12 +19,12 @@ from connectors.email.reading import Mail
 from connectors.email.verdict import vouches
 from connectors.markdown import parse_markdown, to_markdown
 from gateway.features.cron.phrases import parse_schedule
-from memory import note_files
-from memory.entries import ToolSpec
-from memory.injection import scan
+from memory.journal.entries import ToolSpec
+from memory.notes import files as note_files
+from memory.notes.screening import scan
 from memory.search.query import Query
 from memory.skills.format import read_card
-from memory.transcript_files import read_transcripts
+from memory.transcripts.files import read_transcripts
 
 ROUNDS = int(os.environ.get("KERYX_TESTS_FUZZ_ROUNDS", "150"))
 NOW = datetime(2026, 3, 29, 1, 30, tzinfo=UTC)

@@ -2,7 +2,7 @@ import pytest
 
 from config.errors import KeryxError
 from gateway.http.keys import issue_key
-from memory.transcript_files import read_transcripts
+from memory.transcripts.files import read_transcripts
 from tests.fakes.model import calls
 from tests.world import STRANGER
 
@@ -56,7 +56,7 @@ async def test_guests_together_have_a_rate_that_holds_up_no_member(idle_world):
 
 
 def test_a_file_of_sessions_that_is_too_large_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("memory.transcript_files.FILE_BYTES", 10)
+    monkeypatch.setattr("memory.transcripts.files.FILE_BYTES", 10)
     (path := tmp_path / "sessions.jsonl").write_text("\n" * 11)
     with pytest.raises(KeryxError, match="larger than"):
         read_transcripts(path, None, only_good=False)

@@ -4,8 +4,8 @@ import sqlite3
 import pytest
 
 from config.errors import SetupError
-from memory.cursors import save_cursor
-from memory.database import Database, StorageError
+from memory.db.cursors import save_cursor
+from memory.db.database import Database, StorageError
 
 
 @pytest.fixture

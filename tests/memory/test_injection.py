@@ -4,8 +4,8 @@ import pytest
 
 from agent_core.loop.run import converse
 from agent_core.turn import Turn
-from memory.entries import Message, Origin
-from memory.injection import scan
+from memory.journal.entries import Message, Origin
+from memory.notes.screening import scan
 from tests.agent_core.notes.test_notes import fresh_prompt, remember
 from tests.fakes.model import calls, says
 

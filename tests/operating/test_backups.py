@@ -16,7 +16,7 @@ from config.home import Home
 from config.locks import FileLock
 from gateway.features.backups import sealed
 from gateway.features.backups.schedule import Chores, last_run, schedules
-from memory import schema
+from memory.db import schema
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
 

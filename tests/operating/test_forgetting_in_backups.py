@@ -17,9 +17,9 @@ from config.codec import strings_in
 from gateway.features.backups import carrying
 from gateway.features.backups.kept import sole_writer
 from gateway.features.backups.unpacking import Backup
-from memory.forgetting import Forgetting
-from memory.schema import copy_database
-from memory.tombstones import Tombstone, recover
+from memory.db.schema import copy_database
+from memory.forget.forgetting import Forgetting
+from memory.forget.tombstones import Tombstone, recover
 from tests.agent_core.documents import files
 from tests.agent_core.notes.test_notes import remember
 from tests.fakes.server import until

@@ -23,7 +23,7 @@ from gateway.service import detached, waiting
 from gateway.service.contract import Target
 from gateway.sessions.intake import MESSAGE_CHARACTERS
 from gateway.terminal import clipboard
-from memory.entries import Message, Origin
+from memory.journal.entries import Message, Origin
 
 
 @pytest.fixture

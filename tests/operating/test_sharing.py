@@ -6,7 +6,7 @@ import pytest
 
 from config.home import Home
 from gateway.people import add_person
-from memory.database import Database
+from memory.db.database import Database
 from memory.scopes import Role
 from tests.fakes.model import KEY
 from tests.fakes.telegram import TOKEN

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from agent_core.recall.library import searcher_of
 from config.version import VERSION
-from memory.entries import ENTRY_TYPES
+from memory.journal.entries import ENTRY_TYPES
 from tests.agent_core.skills import procedure, reflected, reflects, skills_folder, write_skill
 from tests.agent_core.toolsets.test_feeds import rss
 from tests.agent_core.training.test_export import react

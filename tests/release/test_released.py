@@ -10,8 +10,8 @@ import pytest
 
 from config.clock import Clock
 from config.codec import encode
-from memory.journal import to_record
-from memory.schema import applied_migrations, known_migrations
+from memory.db.schema import applied_migrations, known_migrations
+from memory.journal.store import to_record
 from tests.fakes.clock import MovableClock
 from tests.fakes.server import until
 from tests.operating.conftest import keryx  # noqa: F401

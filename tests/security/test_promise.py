@@ -7,7 +7,7 @@ from agent_core.checkpoints.hook import Checkpointing
 from agent_core.confinement import marks, permits
 from agent_core.confinement.places import Places
 from agent_core.confinement.supervisor.marks import NEWEST
-from memory.journal import Journal
+from memory.journal.store import Journal
 from tests.security import moves, sources
 from tests.security.siege import Broken, Siege
 from tests.servers.mail import dovecot  # noqa: F401

@@ -10,7 +10,7 @@ from agent_core.models.contract import Model, ModelUnavailable, Request
 from agent_core.models.local import PREFIX, LocalSettings
 from agent_core.models.local.process import Order, Worker, check_installed, window_for
 from config.settings import Config
-from memory.entries import Answer
+from memory.journal.entries import Answer
 
 
 class Local:

@@ -11,7 +11,7 @@ from config.editing import save_settings
 from config.errors import KeryxError
 from config.settings import Config
 from gateway.cli.output import add_json_flag, print_listing
-from memory.database import Database
+from memory.db.database import Database
 from memory.search.searcher import Searcher
 
 

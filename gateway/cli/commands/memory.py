@@ -28,10 +28,10 @@ from gateway.cli.scopes import add_scope_flag, existing_scope
 from gateway.control import tell_daemon
 from gateway.features.backups.schedule import scrub_backups
 from gateway.features.loading import load_features
-from memory.database import Database, Transaction
-from memory.injection import scan, visible
-from memory.note_files import NOT_SAVED, Notebook
-from memory.notes import Change, Note, Notes, Target, project_of
+from memory.db.database import Database, Transaction
+from memory.notes.files import NOT_SAVED, Notebook
+from memory.notes.screening import scan, visible
+from memory.notes.store import Change, Note, Notes, Target, project_of
 from memory.scopes import OWNER_SCOPE, SHARED_SCOPE, Scopes
 
 _AUTHOR = "owner"

@@ -25,7 +25,7 @@ from gateway.outbound.destinations import FORMS
 from gateway.outbound.outbox import Reply
 from gateway.people import find_person
 from gateway.sessions.intake import MESSAGE_CHARACTERS
-from memory.entries import Origin
+from memory.journal.entries import Origin
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 _POLL_SECONDS = 0.05

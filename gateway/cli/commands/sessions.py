@@ -17,13 +17,13 @@ from config.general import General
 from config.settings import Config
 from gateway.cli import numbers
 from gateway.cli.output import add_json_flag, print_listing
-from memory.database import Database
+from memory.db.database import Database
 from memory.scopes import OWNER_SCOPE, Scopes
 from memory.search.periods import between
 from memory.search.query import Bounds, Query
 from memory.search.searcher import Searcher
-from memory.transcript_files import exported_lines, read_transcripts
-from memory.transcripts import import_transcript
+from memory.transcripts.files import exported_lines, read_transcripts
+from memory.transcripts.importing import import_transcript
 
 _hits = numbers.between(int, 1, 100)
 

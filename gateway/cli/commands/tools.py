@@ -17,9 +17,9 @@ from config.settings import Config
 from gateway.cli.output import add_json_flag, print_listing
 from gateway.cli.settings import tell_if_restart_is_due
 from gateway.features.loading import load_features
-from memory.entries import Origin
-from memory.grants import grant, revoke
-from memory.journal import Journal
+from memory.journal.entries import Origin
+from memory.journal.store import Journal
+from memory.people.grants import grant, revoke
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
 
 _WITH_TOOLS = ("chat", "mailbox")

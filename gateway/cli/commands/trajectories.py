@@ -25,9 +25,9 @@ from config.errors import KeryxError
 from config.plugins import lazy
 from config.settings import Config
 from gateway.cli.numbers import between
-from memory.entries import Outcome
 from memory.excerpts import clipped
-from memory.personal import known_names
+from memory.journal.entries import Outcome
+from memory.people.details import known_names
 from memory.search.periods import between as days_between
 
 _token_counter = lazy("agent_core.training.tokenizer:token_counter", "research")

@@ -8,8 +8,8 @@ from agent_core.turn import Turn
 from config.files import printable
 from config.settings import Config
 from gateway.features.trust.service import Trust
-from memory.entries import Origin
-from memory.journal import Journal
+from memory.journal.entries import Origin
+from memory.journal.store import Journal
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 

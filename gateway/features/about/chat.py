@@ -4,7 +4,7 @@ from agent_core.loop.steps import pending_question
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import commands_plugin
-from memory.entries import Answer, Message
+from memory.journal.entries import Answer, Message
 from memory.scopes import Role
 
 

@@ -6,8 +6,8 @@ from agent_core.loop.steps import pending_question
 from config.errors import KeryxError
 from gateway.features.commands import Invocation, command
 from gateway.sessions.approvals import Pending, pending_questions
-from memory.entries import ApprovalAnswered, Verdict
-from memory.grants import grant
+from memory.journal.entries import ApprovalAnswered, Verdict
+from memory.people.grants import grant
 
 log = structlog.get_logger()
 _DURATIONS = {

@@ -9,7 +9,7 @@ from config.errors import SetupError
 from config.plugins import Plugins
 from config.settings import Config, Section
 from connectors.contract import PlatformSettings
-from memory.revocations import AccessChange, Revocations, digest_of
+from memory.db.revocations import AccessChange, Revocations, digest_of
 
 _OF_A_PLATFORM = ("owner", "allowed_users", "allowed_groups", "allow_all_users")
 _OTHERS = ("web.shared_hosts", "dashboard_token", "http.wake_token")

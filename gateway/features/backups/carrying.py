@@ -12,9 +12,9 @@ from config.settings import Config
 from gateway.features.backups.allowlists import narrow_settings, note_settings
 from gateway.features.backups.replaying import replaced_homes, replay, tombstones_by_home
 from gateway.features.backups.revoking import revoke_again
-from memory.database import Database
-from memory.revocations import AccessChange, Revocations
-from memory.schema import migrate
+from memory.db.database import Database
+from memory.db.revocations import AccessChange, Revocations
+from memory.db.schema import migrate
 
 CARRIED_TABLES = ("marks",)
 """Their rows join the backup's, and replace those with the same key, so the key must not be a

@@ -19,9 +19,9 @@ from config.errors import KeryxError
 from config.home import Home
 from config.version import VERSION
 from gateway.features.backups.sealed import sealing
-from memory.schema import applied_migrations, copy_database
-from memory.tombstones import FILE as TOMBSTONES
-from memory.tombstones import Tombstones
+from memory.db.schema import applied_migrations, copy_database
+from memory.forget.tombstones import FILE as TOMBSTONES
+from memory.forget.tombstones import Tombstones
 
 MANIFEST = "keryx-backup.json"
 FORMAT = 1

@@ -8,9 +8,9 @@ from config.home import Home
 from gateway.features.cron.jobs import due_jobs, pause_job, save_job
 from gateway.features.people import owner_code as claiming
 from gateway.features.restart import chat as restart
-from memory.database import Database, Transaction
-from memory.entries import ApprovalAnswered, Entry, Outcome, TurnEnded, Verdict
-from memory.journal import Journals
+from memory.db.database import Database, Transaction
+from memory.journal.entries import ApprovalAnswered, Entry, Outcome, TurnEnded, Verdict
+from memory.journal.store import Journals
 
 PARKED = "Parked by a restore."
 _UNANSWERED = "This was still unanswered in a backup that has since been restored:"

@@ -21,8 +21,8 @@ from gateway.features.people.erasing import (
     erase_person,
     identities,
 )
-from memory.database import Reader, connect
-from memory.tombstones import Digest, Tombstone, Tombstones, recover
+from memory.db.database import Reader, connect
+from memory.forget.tombstones import Digest, Tombstone, Tombstones, recover
 
 _ROWS = 2000
 

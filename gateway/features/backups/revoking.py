@@ -17,8 +17,8 @@ from gateway.people import (
     to_account,
     undo_links_from,
 )
-from memory.database import Transaction
-from memory.revocations import ENTRY, AccessChange, digest_of
+from memory.db.database import Transaction
+from memory.db.revocations import ENTRY, AccessChange, digest_of
 from memory.scopes import OWNER_ID, Role
 
 _STATEMENTS = {

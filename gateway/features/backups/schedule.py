@@ -28,8 +28,8 @@ from gateway.features.cron.settings import zone_for
 from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
 from gateway.service.subcommands import output_of, run_subcommand
-from memory.cursors import read_cursor, save_cursor
-from memory.database import Reader
+from memory.db.cursors import read_cursor, save_cursor
+from memory.db.database import Reader
 
 log = structlog.get_logger()
 _GLANCE_SECONDS = 600  # Timers stand still while a machine is suspended.

@@ -15,8 +15,8 @@ from gateway.features.backups.packing import CHECKPOINTS, SCRATCH, write_backup
 from gateway.features.backups.replaying import holds_any, replaced_homes, replay, tombstones_by_home
 from gateway.features.backups.sealed import is_locked
 from gateway.features.backups.unpacking import Backup, read_manifest
-from memory.schema import BEFORE_UPGRADE
-from memory.tombstones import Tombstone
+from memory.db.schema import BEFORE_UPGRADE
+from memory.forget.tombstones import Tombstone
 
 
 async def scrub(config: Config) -> list[str]:

@@ -17,7 +17,7 @@ from config.home import Home
 from config.locks import FileLock
 from gateway.features.backups.packing import FORMAT, LEFT_OUT, MANIFEST
 from gateway.features.backups.sealed import drain, unsealing, verify
-from memory.schema import known_migrations
+from memory.db.schema import known_migrations
 
 
 @dataclass(frozen=True)

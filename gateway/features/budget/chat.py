@@ -20,8 +20,8 @@ from gateway.features.people.service import person_named
 from gateway.features.subagents.store import first_ancestor
 from gateway.outbound.outbox import Reply
 from gateway.people import find_person, home_of
-from memory.database import Reader
-from memory.entries import TurnEnded
+from memory.db.database import Reader
+from memory.journal.entries import TurnEnded
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
 
 _LARGEST = {Unit.DOLLARS: 10**6, Unit.TOKENS: 10**12}

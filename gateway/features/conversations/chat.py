@@ -6,7 +6,7 @@ from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import commands_plugin
 from gateway.inbound.routing import room_place
-from memory.database import Row
+from memory.db.database import Row
 from memory.scopes import Role
 
 _LISTED = 15

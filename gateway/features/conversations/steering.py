@@ -5,7 +5,7 @@ from config.plugins import lazy
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import commands_plugin
 from gateway.sessions.conversations import start_conversation, turns_of
-from memory.entries import Answer, Origin, Outcome, TurnEnded, Undone
+from memory.journal.entries import Answer, Origin, Outcome, TurnEnded, Undone
 from memory.scopes import Role
 
 _STOPPED = "Stopped."

@@ -14,7 +14,7 @@ from gateway.features.cron.scheduler import Scheduler
 from gateway.features.cron.settings import zone_for
 from gateway.outbound.destinations import Destination
 from gateway.people import find_person
-from memory.database import Transaction
+from memory.db.database import Transaction
 
 CONTROLS = ("pause", "resume", "run", "remove")
 SYNONYMS = {"add": "create", "edit": "update", "delete": "remove", "cancel": "remove"}

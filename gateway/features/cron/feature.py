@@ -21,10 +21,10 @@ from gateway.features.cron.settings import CronSettings
 from gateway.features.cron.tool import cronjob_tool, stay_silent
 from gateway.features.cron.webhooks import receive
 from gateway.features.host import Host
-from memory.database import Transaction
-from memory.entries import TurnEnded
-from memory.forgetting import Forgetting
-from memory.journal import Appended
+from memory.db.database import Transaction
+from memory.forget.forgetting import Forgetting
+from memory.journal.entries import TurnEnded
+from memory.journal.store import Appended
 from memory.scopes import Role
 
 _SILENCE = Toolset("silence", "End a run quietly", [stay_silent], True, Role.GUEST)

@@ -8,8 +8,8 @@ from gateway.features.cron.jobs import Job, jobs_made_in, remove_job, save_job
 from gateway.features.cron.reports import Reports
 from gateway.features.cron.runs import update_run
 from gateway.outbound.outbox import Reply
-from memory.database import Transaction
-from memory.forgetting import FORGOTTEN, Forgetting
+from memory.db.database import Transaction
+from memory.forget.forgetting import FORGOTTEN, Forgetting
 
 
 async def forget_in_jobs(tx: Transaction, forgetting: Forgetting, reports: Reports) -> None:

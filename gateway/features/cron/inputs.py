@@ -20,8 +20,8 @@ from gateway.features.cron.runs import last_output
 from gateway.features.cron.schedule import spoken
 from gateway.features.cron.settings import CronSettings, zone_for
 from gateway.people import Person
-from memory.entries import Context, Origin, Record, ToolResult
-from memory.journal import Journal
+from memory.journal.entries import Context, Origin, Record, ToolResult
+from memory.journal.store import Journal
 
 INPUT_CHARACTERS = 20_000
 

@@ -7,7 +7,7 @@ from config.errors import KeryxError
 from connectors.markdown import escape_markdown
 from gateway.features.cron.schedule import Interval, Once, Schedule
 from gateway.outbound.destinations import Destination
-from memory.database import Reader, Row, Transaction
+from memory.db.database import Reader, Row, Transaction
 from memory.scopes import person_scope
 
 PRIVATE = "private"

@@ -7,7 +7,7 @@ from connectors.markdown import escape_markdown
 from gateway.features.cron.audience import NOBODYS, Audience
 from gateway.features.cron.jobs import PRIVATE, Job, get_job, save_job
 from gateway.features.cron.schedule import spoken
-from memory.database import Transaction
+from memory.db.database import Transaction
 
 
 @dataclass(frozen=True)

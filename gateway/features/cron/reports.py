@@ -17,8 +17,8 @@ from gateway.inbound.routing import direct_key, open_lane
 from gateway.outbound.outbox import Reply
 from gateway.people import home_of
 from gateway.sessions.approvals import visible
-from memory.database import Transaction
-from memory.entries import Origin
+from memory.db.database import Transaction
+from memory.journal.entries import Origin
 from memory.scopes import OWNER_ID, person_scope
 
 LATE_SECONDS = 60

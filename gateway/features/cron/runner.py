@@ -24,9 +24,9 @@ from gateway.sessions.approvals import grants_lacked
 from gateway.sessions.conversations import start_conversation
 from gateway.sessions.replies import as_told
 from gateway.workers import Workers
-from memory.database import StorageError, Transaction
-from memory.entries import Answer, Context, Origin, Outcome, ToolResult, TurnEnded
-from memory.journal import PRIVATE, Appended, to_record
+from memory.db.database import StorageError, Transaction
+from memory.journal.entries import Answer, Context, Origin, Outcome, ToolResult, TurnEnded
+from memory.journal.store import PRIVATE, Appended, to_record
 from memory.scopes import Role
 
 log = structlog.get_logger()

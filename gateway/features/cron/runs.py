@@ -7,7 +7,7 @@ from enum import StrEnum
 from config.codec import decode
 from gateway.features.cron.audience import Audience
 from gateway.features.cron.jobs import Job
-from memory.database import Reader, Row, Transaction
+from memory.db.database import Reader, Row, Transaction
 
 RUNS_KEPT = 100
 RUN = "run:"

@@ -15,7 +15,7 @@ from gateway.features.cron.runner import Runner
 from gateway.features.cron.runs import State, add_run, open_runs, update_run, waiting_jobs
 from gateway.features.cron.settings import CronSettings
 from gateway.features.host import Host
-from memory.database import Transaction
+from memory.db.database import Transaction
 
 _BATCH = 50
 _DONE_KEPT_SECONDS = 30 * 86400

@@ -16,7 +16,7 @@ from gateway.features.cron.inputs import clipped
 from gateway.features.cron.jobs import Job, get_job
 from gateway.features.cron.runs import State, add_run, open_runs
 from gateway.features.host import Host
-from memory.database import Transaction
+from memory.db.database import Transaction
 
 AUTHS = ("github", "hmac", "bearer")
 FRESH_SECONDS = 300

@@ -27,10 +27,10 @@ from gateway.features.contract import HostedFeature
 from gateway.features.forget.queues import forget_in_queues
 from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
-from memory.cursors import read_cursor, save_cursor
-from memory.database import Transaction
-from memory.erasure import Erasure
-from memory.forgetting import Forgetting
+from memory.db.cursors import read_cursor, save_cursor
+from memory.db.database import Transaction
+from memory.forget.erasure import Erasure
+from memory.forget.forgetting import Forgetting
 from memory.scopes import Role
 
 _DAY = 24 * 3600

@@ -9,8 +9,8 @@ from connectors.contract import Part
 from connectors.markdown import to_markdown
 from connectors.markup import RichText
 from connectors.terminal.seats import MAIN
-from memory.database import Transaction
-from memory.forgetting import FORGOTTEN, Forgetting
+from memory.db.database import Transaction
+from memory.forget.forgetting import FORGOTTEN, Forgetting
 from memory.scopes import OWNER_SCOPE
 
 

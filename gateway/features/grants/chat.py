@@ -6,7 +6,7 @@ from config.errors import KeryxError
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import commands_plugin
-from memory.grants import grant, revoke
+from memory.people.grants import grant, revoke
 
 
 @command("tools", urgent=True)

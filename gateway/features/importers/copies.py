@@ -13,7 +13,7 @@ from pathlib import Path
 
 from config.errors import KeryxError
 from config.home import Home
-from memory.schema import copy_database
+from memory.db.schema import copy_database
 
 _REHEARSED = ".env *.toml *.md personalities scripts scopes/owner/*.md scopes/owner/skills"
 # A zip with a password raises RuntimeError, and a Python with no tar filters TypeError.

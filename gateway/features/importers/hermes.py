@@ -16,7 +16,7 @@ from gateway.features.importers import reading
 from gateway.features.importers.hermes_chats import read_chats
 from gateway.features.importers.imported_home import ImportedHome, OldJob, Place, Who
 from gateway.features.importers.reading import Tree, filled, forgiving, listed, moment, parsed
-from memory.notes import Target
+from memory.notes.store import Target
 from memory.skills.folders import find_skills, main_text
 from memory.skills.format import read_card, slug
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from gateway.features.importers.imported_home import Chat, ImportedHome, Place, Who
 from gateway.features.importers.reading import database, forgiving, rows, tool_result, words_of
-from memory.entries import Answer, Message, ToolCall, ToolResult
-from memory.transcripts import Line, Transcript
+from memory.journal.entries import Answer, Message, ToolCall, ToolResult
+from memory.transcripts.importing import Line, Transcript
 
 _PARTS = "\0json:"
 _OPERATORS = ("cli", "tui", "acp", "desktop", "webui", "api_server", "webhook", "tool", "local")

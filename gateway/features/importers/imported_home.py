@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from gateway.features.cron.jobs import Options
 from gateway.features.cron.schedule import Interval, Once
-from memory.notes import Target
-from memory.transcripts import Transcript
+from memory.notes.store import Target
+from memory.transcripts.importing import Transcript
 
 
 class Who(NamedTuple):

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from dataclasses import dataclass, field
 
-from memory.database import Reader, Transaction
+from memory.db.database import Reader, Transaction
 
 
 @dataclass

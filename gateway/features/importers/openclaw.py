@@ -17,8 +17,8 @@ from gateway.features.importers import openclaw_settings, reading
 from gateway.features.importers.imported_home import ImportedHome, OldJob
 from gateway.features.importers.openclaw_chats import read_chats
 from gateway.features.importers.reading import Tree, forgiving, moment, parsed, rows
-from memory.note_files import parse
-from memory.notes import Target
+from memory.notes.files import parse
+from memory.notes.store import Target
 from memory.skills.folders import find_skills
 from memory.skills.format import slug
 

@@ -22,8 +22,8 @@ from gateway.features.importers.reading import (
     whole,
     words_of,
 )
-from memory.entries import Answer, Message, ToolCall, ToolResult
-from memory.transcripts import Line, Transcript
+from memory.journal.entries import Answer, Message, ToolCall, ToolResult
+from memory.transcripts.importing import Line, Transcript
 
 _KEY = re.compile(
     r"agent:[^:]+:(?:(?P<platform>[^:]+):)?(?:[^:]+:)?(?P<kind>direct|dm|group|channel)"

@@ -20,7 +20,7 @@ from config.errors import KeryxError
 from config.files import read_text, well_formed
 from config.settings import read_dotenv
 from gateway.features.importers.imported_home import ImportedHome
-from memory.entries import Status, ToolResult
+from memory.journal.entries import Status, ToolResult
 
 FILE_BYTES = 512 * 1024 * 1024
 UNUSED = "Keryx has no use for it"

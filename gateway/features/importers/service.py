@@ -21,14 +21,14 @@ from gateway.features.importers.ledger import Tally, mark, was_brought
 from gateway.features.importers.people import Residents
 from gateway.features.importers.reading import forgiving, whole
 from gateway.features.importers.settings import bring_settings
-from memory.entries import Message, Origin
-from memory.notes import NOTE_CHARACTERS, Change
+from memory.journal.entries import Message, Origin
+from memory.notes.store import NOTE_CHARACTERS, Change
 from memory.scopes import OWNER_SCOPE, Scopes
 from memory.search.searcher import Searcher
 from memory.skills.folders import read_folder
 from memory.skills.format import read_card
 from memory.skills.revisions import Source
-from memory.transcripts import Line, import_transcript
+from memory.transcripts.importing import Line, import_transcript
 
 _OWN = Scopes(OWNER_SCOPE)
 _NOTES_AT_ONCE = 200

@@ -12,10 +12,10 @@ from config.plugins import Plugin, lazy
 from gateway.features.commands import Command
 from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
-from memory.cursors import read_cursor
-from memory.database import Transaction
-from memory.entries import ToolResult, TurnEnded
-from memory.journal import Appended
+from memory.db.cursors import read_cursor
+from memory.db.database import Transaction
+from memory.journal.entries import ToolResult, TurnEnded
+from memory.journal.store import Appended
 from memory.scopes import Role
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ from gateway.control import tell_daemon
 from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
 from gateway.people import home_of
-from memory.database import Reader, Transaction
-from memory.entries import Origin
+from memory.db.database import Reader, Transaction
 from memory.excerpts import clipped
-from memory.injection import visible
+from memory.journal.entries import Origin
+from memory.notes.screening import visible
 from memory.scopes import person_scope
 from memory.skills import revisions
 from memory.skills.revisions import Revision

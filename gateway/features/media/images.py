@@ -19,7 +19,7 @@ from gateway.features.contract import Feature
 from gateway.features.host import Host
 from gateway.features.media.sending import hand_over
 from gateway.sessions.intake import Reading
-from memory.database import StorageError
+from memory.db.database import StorageError
 from memory.scopes import Role
 
 IMAGE_NAMES = re.compile(r".*\.(jpe?g|png|gif|webp|avif|hei[cf]|bmp|tiff?)", re.I | re.S)

@@ -27,7 +27,7 @@ from gateway.features.media.sending import hand_over, room_for_files, send_here
 from gateway.features.media.spoken import SPOKEN_CHARACTERS, spoken
 from gateway.outbound.outbox import Reply
 from gateway.sessions.intake import Reading
-from memory.entries import (
+from memory.journal.entries import (
     Answer,
     Context,
     Message,

@@ -12,9 +12,9 @@ from config.plugins import Plugin
 from connectors.contract import Button
 from gateway.features.contract import HostedFeature
 from gateway.outbound.outbox import Reply
-from memory.database import Transaction
-from memory.entries import ToolResult
-from memory.journal import Appended
+from memory.db.database import Transaction
+from memory.journal.entries import ToolResult
+from memory.journal.store import Appended
 from memory.scopes import Role
 
 _CHOICE = "choice:"

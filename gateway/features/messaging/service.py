@@ -11,8 +11,8 @@ from gateway.inbound.inbox import Arrival
 from gateway.inbound.routing import open_lane
 from gateway.outbound.destinations import Destination
 from gateway.outbound.outbox import Reply
-from memory.database import Transaction
-from memory.entries import Origin
+from memory.db.database import Transaction
+from memory.journal.entries import Origin
 
 FILE_BYTES = 50 * 1024 * 1024
 

@@ -10,12 +10,12 @@ from gateway.features.commands import Invocation, command
 from gateway.features.contract import HostedFeature
 from gateway.outbound.outbox import Reply
 from gateway.people import home_of
-from memory.database import Row, Transaction
-from memory.entries import Answer
-from memory.injection import visible
-from memory.journal import Appended
-from memory.note_files import NOT_SAVED
-from memory.notes import Note
+from memory.db.database import Row, Transaction
+from memory.journal.entries import Answer
+from memory.journal.store import Appended
+from memory.notes.files import NOT_SAVED
+from memory.notes.screening import visible
+from memory.notes.store import Note
 from memory.scopes import OWNER_ID, OWNER_SCOPE, SHARED_SCOPE, Role, Scopes
 
 _LISTED = 60

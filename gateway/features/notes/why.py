@@ -7,10 +7,10 @@ from agent_core.turn import Turn
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import commands_plugin
-from memory.database import Row
-from memory.entries import Answer, Entry, Message, ToolResult, TurnEnded
+from memory.db.database import Row
 from memory.excerpts import opening
-from memory.journal import Journal, to_record
+from memory.journal.entries import Answer, Entry, Message, ToolResult, TurnEnded
+from memory.journal.store import Journal, to_record
 
 _MEMORY_REFS = ("note:", "entry:", "document:")
 _QUOTE_CHARACTERS = 200

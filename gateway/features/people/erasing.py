@@ -10,10 +10,10 @@ from agent_core.hooks import hooks_of
 from agent_core.notes.notebook import notebook_of
 from gateway.features.people.service import remove
 from gateway.people import Account
-from memory.database import Reader, Transaction
-from memory.forgetting import Forgetting
+from memory.db.database import Reader, Transaction
+from memory.forget.forgetting import Forgetting
+from memory.forget.tombstones import Tombstone
 from memory.scopes import Scopes, person_scope
-from memory.tombstones import Tombstone
 
 
 async def erase_person(core: Core, person: int, again: Tombstone | None = None) -> None:

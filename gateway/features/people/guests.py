@@ -12,7 +12,7 @@ from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
 from gateway.people import Account
-from memory.database import Transaction
+from memory.db.database import Transaction
 from memory.scopes import OWNER_ID, Role
 
 _HOUR = 3600

@@ -16,7 +16,7 @@ from gateway.features.people.service import link
 from gateway.inbound.access import Refusal, access_of
 from gateway.outbound.outbox import Reply
 from gateway.people import Account
-from memory.database import Transaction
+from memory.db.database import Transaction
 from memory.scopes import Role
 
 LINK_SECONDS = 600

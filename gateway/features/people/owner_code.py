@@ -13,8 +13,8 @@ from gateway.features.contract import HostedFeature
 from gateway.features.people.codes import new_code
 from gateway.outbound.outbox import Reply
 from gateway.people import Account, AdmittedBy, put_account, remember_chat
-from memory.cursors import read_cursor, save_cursor
-from memory.database import Reader, Transaction
+from memory.db.cursors import read_cursor, save_cursor
+from memory.db.database import Reader, Transaction
 from memory.scopes import OWNER_ID
 
 log = structlog.get_logger()

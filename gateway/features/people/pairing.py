@@ -12,7 +12,7 @@ from gateway.features.people.codes import as_code, new_code
 from gateway.inbound.access import Refusal
 from gateway.outbound.outbox import Outbox, Reply
 from gateway.people import Account, AdmittedBy, account_at, add_person, put_account, separate
-from memory.database import Reader, Transaction
+from memory.db.database import Reader, Transaction
 from memory.scopes import OWNER_ID, Role
 
 log = structlog.get_logger()

@@ -16,7 +16,7 @@ from gateway.people import (
     separate,
     to_account,
 )
-from memory.database import Reader, Transaction
+from memory.db.database import Reader, Transaction
 from memory.scopes import OWNER_ID, Role
 
 _SEE_LIST = "`keryx people list` shows who is known."

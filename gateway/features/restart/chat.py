@@ -8,7 +8,7 @@ from gateway.control import ask_daemon, daemon_status
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import HostedFeature
 from gateway.outbound.outbox import Reply
-from memory.cursors import save_cursor
+from memory.db.cursors import save_cursor
 from memory.scopes import Role
 
 CURSOR = "restart_asked_in"

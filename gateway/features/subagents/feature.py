@@ -16,9 +16,9 @@ from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
 from gateway.features.subagents.settings import SubagentSettings
 from gateway.features.subagents.store import Subagent, find_subagent, working_for
-from memory.database import Transaction
-from memory.entries import TurnEnded
-from memory.journal import Appended
+from memory.db.database import Transaction
+from memory.journal.entries import TurnEnded
+from memory.journal.store import Appended
 from memory.scopes import Role
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from gateway.sessions.approvals import grants_lacked
-from memory.database import Reader, Row
-from memory.entries import Answer, Message, Outcome, TurnEnded
-from memory.journal import to_record
+from memory.db.database import Reader, Row
+from memory.journal.entries import Answer, Message, Outcome, TurnEnded
+from memory.journal.store import to_record
 
 _GOAL_CHARACTERS = 200
 

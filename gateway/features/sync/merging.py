@@ -27,7 +27,7 @@ from gateway.features.sync.snapshot import (
     holds_a_secret,
 )
 from gateway.features.sync.tree import read_tree, write_tree
-from memory.cursors import read_cursor, save_cursor
+from memory.db.cursors import read_cursor, save_cursor
 from memory.skills.format import Package
 
 _CURSOR = "sync_base"

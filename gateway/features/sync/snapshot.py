@@ -15,7 +15,7 @@ from config.errors import KeryxError
 from config.files import decode_text, read_text, write_atomically
 from config.secrets import Secrets
 from memory.excerpts import opening
-from memory.notes import Change
+from memory.notes.store import Change
 from memory.scopes import OWNER_SCOPE, Scopes
 from memory.skills.format import Package
 from memory.skills.revisions import Source

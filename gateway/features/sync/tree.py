@@ -7,7 +7,7 @@ from pathlib import Path
 
 from config.files import read_text
 from gateway.features.sync.snapshot import SKILLS, Belongings, Fact, Item, read_personas, write_text
-from memory.notes import Target
+from memory.notes.store import Target
 from memory.skills.folders import read_folder, write_folder
 from memory.skills.format import Package, SkillError, read_card
 

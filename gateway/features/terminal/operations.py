@@ -12,9 +12,9 @@ from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
 from gateway.inbound.routing import direct_key
 from gateway.sessions.approvals import pending_questions, question_for
-from memory.database import Row
-from memory.entries import Answer, ApprovalAsked, Message, Origin
-from memory.journal import Journal
+from memory.db.database import Row
+from memory.journal.entries import Answer, ApprovalAsked, Message, Origin
+from memory.journal.store import Journal
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 _HISTORY = 500

@@ -5,8 +5,8 @@ from config.plugins import Plugin
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import Feature
 from gateway.outbound.outbox import entry_of_sent
-from memory.database import Transaction
-from memory.entries import Origin
+from memory.db.database import Transaction
+from memory.journal.entries import Origin
 from memory.scopes import OWNER_SCOPE
 
 _ON = "The owner may export your direct conversations with me, past ones too, to train models."

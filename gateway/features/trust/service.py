@@ -16,7 +16,7 @@ from agent_core.sandboxes.workplace import Workplace, choices
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
 from config.errors import KeryxError
-from memory.grants import grant
+from memory.people.grants import grant
 
 _HOST = re.compile(r"(?i)(localhost|[\w-]+(?:\.[\w-]+)+)(?::\d+)?/?")
 _LISTED = 20

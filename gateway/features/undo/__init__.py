@@ -8,7 +8,7 @@ from gateway.features.commands import Invocation, command
 from gateway.features.contract import Feature
 from gateway.features.host import Host
 from gateway.features.undo.following import Following
-from memory.entries import TurnEnded
+from memory.journal.entries import TurnEnded
 
 
 @command("diff")

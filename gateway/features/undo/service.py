@@ -11,9 +11,18 @@ from agent_core.checkpoints.states import Change, Checkpoint
 from agent_core.core import Core
 from config.errors import KeryxError
 from gateway.sessions.conversations import conversations_of_jobs, turns_of
-from memory.database import Transaction
-from memory.entries import Aside, Message, Origin, Outcome, Record, ToolStarted, TurnEnded, Undone
-from memory.journal import Journal, Journals, rewritten
+from memory.db.database import Transaction
+from memory.journal.entries import (
+    Aside,
+    Message,
+    Origin,
+    Outcome,
+    Record,
+    ToolStarted,
+    TurnEnded,
+    Undone,
+)
+from memory.journal.store import Journal, Journals, rewritten
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
 
 MOST_TURNS = 100

@@ -15,7 +15,7 @@ from agent_core.sandboxes.workplace import Workplace
 from agent_core.turn import Turn
 from config.home import Home
 from config.settings import Config
-from memory.entries import Message, Origin
+from memory.journal.entries import Message, Origin
 from tests.needs import need
 
 KEY = "sk-a-key-of-the-home"

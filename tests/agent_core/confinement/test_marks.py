@@ -10,8 +10,8 @@ from agent_core.confinement.supervisor.programs import is_routine
 from agent_core.recall.knowledge import scan_folders
 from agent_core.surroundings import Surroundings
 from config.errors import KeryxError
-from memory.entries import Message
-from memory.journal import PRIVATE
+from memory.journal.entries import Message
+from memory.journal.store import PRIVATE
 from tests.agent_core.confinement.test_confined import GIT, python
 from tests.fakes.server import until
 

@@ -10,7 +10,7 @@ from agent_core.models.budgets import BULK, CapReached
 from agent_core.models.ledger import Payer
 from config.errors import KeryxError
 from gateway.features.cron.jobs import get_job, save_job
-from memory.entries import Usage
+from memory.journal.entries import Usage
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
 from tests.gateway.features.cron.jobs import Jobs

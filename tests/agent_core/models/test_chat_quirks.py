@@ -12,7 +12,7 @@ from agent_core.events import Progress, Thinking, unwatched
 from agent_core.models.contract import Advice, BadAnswer, Request, Said
 from agent_core.models.draft import ANSWER_CHARACTERS, Draft
 from agent_core.models.json_text import json_within
-from memory.entries import Answer, ToolCall, ToolResult, ToolSpec
+from memory.journal.entries import Answer, ToolCall, ToolResult, ToolSpec
 from tests.fakes.wires import Raw, Reply, events, pieces, refusal
 
 SCHEMA = '{"properties":{"at":{"type":"string"},"times":{"type":"integer"}}}'

@@ -15,7 +15,7 @@ import pytest
 from agent_core.events import TextDelta, unwatched
 from agent_core.models.contract import ContextOverflow, ModelError, Request, Said
 from agent_core.models.ledger import Payer
-from memory.entries import Answer, StoredFile, ToolCall, ToolResult, ToolSpec
+from memory.journal.entries import Answer, StoredFile, ToolCall, ToolResult, ToolSpec
 from tests.needs import need
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(600), pytest.mark.xdist_group("model-servers")]

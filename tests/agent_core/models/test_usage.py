@@ -12,7 +12,7 @@ from agent_core.models.ledger import Payer
 from agent_core.models.prices import Prices, cost_of
 from agent_core.models.report import spent_by
 from gateway.cli import build_parser
-from memory.entries import Usage
+from memory.journal.entries import Usage
 from tests.fakes.model import KEY
 from tests.fakes.wires import Reply, events
 

@@ -17,7 +17,7 @@ from agent_core.models.contract import (
     Request,
     Said,
 )
-from memory.entries import Answer, StoredFile, ToolCall, ToolResult, ToolSpec, Usage
+from memory.journal.entries import Answer, StoredFile, ToolCall, ToolResult, ToolSpec, Usage
 from tests.fakes.wires import SIGNATURE, WIRES, Raw, Reply, events, refusal
 
 ASK = Request("Be brief.", (Said("Hello"),), (ToolSpec("look", "Look.", '{"type":"object"}'),))

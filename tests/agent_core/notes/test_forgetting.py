@@ -14,8 +14,8 @@ from gateway.cli import build_parser
 from gateway.features.contract import Feature
 from gateway.features.people.erasing import erase_person
 from gateway.outbound.outbox import Reply
-from memory.entries import Message, Outcome, StoredFile, TurnEnded
-from memory.forgetting import Forgetting
+from memory.forget.forgetting import Forgetting
+from memory.journal.entries import Message, Outcome, StoredFile, TurnEnded
 from tests.agent_core.notes.test_notes import fresh_prompt, remember
 from tests.fakes.model import calls, says
 from tests.fakes.server import until

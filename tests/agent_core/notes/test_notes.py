@@ -5,7 +5,7 @@ import pytest
 from agent_core.notes.notebook import notebook_of
 from agent_core.policy import Effect, Reach
 from agent_core.tool import tool
-from memory.notes import CORE_CHARACTERS, Change, StaleWrite
+from memory.notes.store import CORE_CHARACTERS, Change, StaleWrite
 from memory.scopes import Scopes
 from tests.fakes.model import KEY, calls, says
 

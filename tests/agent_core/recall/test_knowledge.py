@@ -3,9 +3,9 @@ import json
 
 from agent_core.recall.knowledge import DOCUMENT_BYTES, scan_folders
 from agent_core.recall.library import searcher_of
-from memory.database import Database
-from memory.entries import Message, Origin
-from memory.transcripts import Line, Transcript, import_transcript
+from memory.db.database import Database
+from memory.journal.entries import Message, Origin
+from memory.transcripts.importing import Line, Transcript, import_transcript
 
 MANUAL = "# House\n\nIntro.\n\n```\n# code\n```\n\n## Boiler\n\nBleed the radiators in autumn.\n"
 

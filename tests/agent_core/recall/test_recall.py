@@ -4,7 +4,7 @@ import json
 from agent_core.policy import Effect, Reach
 from agent_core.recall.library import searcher_of
 from agent_core.tool import tool
-from memory.notes import Change, Notes
+from memory.notes.store import Change, Notes
 from memory.scopes import Scopes
 from tests.fakes.model import calls, fails, says, text_of
 

@@ -21,7 +21,7 @@ from agent_core.sandboxes.workplace import Workplace
 from agent_core.turn import Turn
 from config.home import Home
 from config.settings import Config
-from memory.entries import Origin
+from memory.journal.entries import Origin
 from tests.needs import need, need_program
 
 NOBODY = 65534

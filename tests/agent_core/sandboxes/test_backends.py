@@ -22,7 +22,7 @@ from agent_core.tools.files import copy_file, read_file, write_file
 from agent_core.tools.shell import terminal
 from config.errors import KeryxError
 from gateway.features.trust.service import Trust
-from memory.entries import Message, Origin
+from memory.journal.entries import Message, Origin
 from tests.agent_core.sandboxes.conftest import serving
 from tests.fakes.server import FakeServer, until
 from tests.needs import need_program

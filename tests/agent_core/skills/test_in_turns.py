@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from agent_core.skills.library import install_folder
-from memory.entries import Message
+from memory.journal.entries import Message
 from memory.skills import mirror
 from memory.skills.revisions import Change, Conflict
 from tests.agent_core.skills import (

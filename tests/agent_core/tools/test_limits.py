@@ -11,7 +11,7 @@ from agent_core.sandboxes.settings import TerminalSettings
 from agent_core.tool import ToolError
 from agent_core.turn import Turn
 from config.errors import KeryxError
-from memory.entries import Message, Origin
+from memory.journal.entries import Message, Origin
 from tests.agent_core.tools.working import use, workspace
 
 

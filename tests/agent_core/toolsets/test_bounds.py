@@ -14,8 +14,8 @@ from agent_core.turn import Turn
 from config.errors import SetupError
 from config.home import Home
 from config.settings import Config
-from memory.entries import Origin
-from memory.journal import Journal
+from memory.journal.entries import Origin
+from memory.journal.store import Journal
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 from tests.agent_core.skills import fixed_prompt
 from tests.agent_core.toolsets.test_calendar import listed, starts

@@ -9,7 +9,7 @@ from agent_core.training.export import cleaner
 from agent_core.training.formats import Trajectory
 from config.errors import KeryxError
 from config.secrets import Secrets
-from memory.entries import (
+from memory.journal.entries import (
     Answer,
     Aside,
     Message,

@@ -2,7 +2,7 @@ import asyncio
 
 from agent_core.policy import Effect, Reach
 from agent_core.tool import tool
-from memory.transcript_files import exported_lines
+from memory.transcripts.files import exported_lines
 from tests.fakes.model import calls, fails, says
 from tests.fakes.server import until
 from tests.world import GROUP

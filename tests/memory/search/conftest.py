@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memory.database import Database
-from memory.entries import Answer, Message, Origin
+from memory.db.database import Database
+from memory.journal.entries import Answer, Message, Origin
 from memory.search.query import Bounds, Query
 from memory.search.searcher import Searcher
-from memory.transcripts import Line, Transcript, import_transcript
+from memory.transcripts.importing import Line, Transcript, import_transcript
 
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memory.cursors import save_cursor
+from memory.db.cursors import save_cursor
 from memory.search import candidates
 from memory.search.passages import PASSAGE_CHARACTERS, pieces
 from memory.search.periods import between, find_period

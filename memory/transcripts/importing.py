@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from config.codec import encode
 from config.files import well_formed
-from memory.database import Database, Transaction
-from memory.entries import (
+from memory.db.database import Database, Transaction
+from memory.journal.entries import (
     ENTRY_VERSION,
     Answer,
     Aside,

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from memory.database import Transaction
+from memory.db.database import Transaction
 
 FORGOTTEN = "[forgotten]"
 _REACH = 300

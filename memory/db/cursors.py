@@ -1,6 +1,6 @@
 """Named positions that outlive a restart."""
 
-from memory.database import Reader, Transaction
+from memory.db.database import Reader, Transaction
 
 
 async def read_cursor(db: Reader, name: str) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from config.errors import SetupError
 
 BEFORE_UPGRADE = "before-upgrade.db"
-_SCRIPTS = Path(__file__).with_name("migrations")
+_SCRIPTS = Path(__file__).parents[1] / "migrations"
 
 
 def known_migrations() -> list[str]:

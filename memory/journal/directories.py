@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from memory.database import Reader, Transaction
+from memory.db.database import Reader, Transaction
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 
 from config.clock import Clock
 from config.codec import decode, encode
-from memory.cursors import read_cursor, save_cursor
-from memory.database import Database, Reader, Row, Transaction
-from memory.entries import (
+from memory.db.cursors import read_cursor, save_cursor
+from memory.db.database import Database, Reader, Row, Transaction
+from memory.journal.entries import (
     ENTRY_TYPES,
     ENTRY_VERSION,
     ApprovalAnswered,

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from memory.database import Database, Transaction
+from memory.db.database import Database, Transaction
 
 # Joiners, direction marks and soft hyphens are part of ordinary writing, so they pass.
 _HIDDEN = "\u202d\u202e\u2061-\u2064\U000e0000-\U000e007f"

@@ -20,9 +20,9 @@ from config.errors import KeryxError
 from config.files import read_text, write_atomically
 from config.home import Home
 from config.settings import Config
-from memory.database import Database, Transaction
-from memory.injection import hold
-from memory.notes import Change, Note, Notes, Target, to_note
+from memory.db.database import Database, Transaction
+from memory.notes.screening import hold
+from memory.notes.store import Change, Note, Notes, Target, to_note
 from memory.scopes import Scopes
 
 NOT_SAVED = "it was not saved"

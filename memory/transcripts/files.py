@@ -22,8 +22,8 @@ from pydantic import (
 
 from config.errors import KeryxError
 from config.files import read_text, well_formed
-from memory.database import Reader, Row
-from memory.entries import (
+from memory.db.database import Reader, Row
+from memory.journal.entries import (
     Answer,
     Aside,
     Message,
@@ -34,9 +34,9 @@ from memory.entries import (
     Undone,
     taint_of,
 )
-from memory.journal import to_record
+from memory.journal.store import to_record
 from memory.scopes import OWNER_ID
-from memory.transcripts import Line, Transcript
+from memory.transcripts.importing import Line, Transcript
 
 FILE_BYTES = 512 * 1024 * 1024
 _PROBLEMS_SHOWN = 10

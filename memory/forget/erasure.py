@@ -11,9 +11,9 @@ from typing import Any
 
 from config.errors import KeryxError
 from config.files import well_formed
-from memory.database import Reader, Row, Transaction
-from memory.forgetting import FORGOTTEN, Forgetting
-from memory.notes import Note, repin, to_note
+from memory.db.database import Reader, Row, Transaction
+from memory.forget.forgetting import FORGOTTEN, Forgetting
+from memory.notes.store import Note, repin, to_note
 from memory.scopes import SHARED_SCOPE
 
 PHRASE_CHARACTERS = 4000

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from memory.database import Reader
+from memory.db.database import Reader
 
 _DETAILS = {
     "an email address": r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@(?!example\.)[A-Za-z0-9][\w-]{0,62}"

@@ -11,8 +11,8 @@ from config.errors import KeryxError
 from config.files import well_formed
 from config.passwords import random_passwords
 from config.secrets import Secrets
-from memory.database import Reader, Row, Transaction
-from memory.injection import hold, scan
+from memory.db.database import Reader, Row, Transaction
+from memory.notes.screening import hold, scan
 from memory.scopes import SHARED_SCOPE, Scopes
 
 CORE_CHARACTERS = 2200

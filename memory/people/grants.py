@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from config.errors import KeryxError
-from memory.database import Reader, Transaction
+from memory.db.database import Reader, Transaction
 
 
 async def granted(db: Reader, person: int | None, scope: str) -> list[str]:

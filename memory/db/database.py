@@ -11,8 +11,8 @@ from typing import Any, cast
 import aiosqlite
 
 from config.errors import KeryxError
-from memory.revocations import pass_on_changes
-from memory.schema import migrate
+from memory.db.revocations import pass_on_changes
+from memory.db.schema import migrate
 
 Row = sqlite3.Row
 _BATCH = 64

@@ -1,0 +1,1 @@
+"""Conversations as files: brought in from elsewhere, and written out."""
