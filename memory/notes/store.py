@@ -245,3 +245,18 @@ async def repin(tx: Transaction, scope: str, target: str, project: str | None) -
 async def note_texts(db: Reader) -> list[str]:
     """Everyone's, past ones too."""
     return [text for (text,) in await db.all("SELECT DISTINCT text FROM note_revisions")]
+
+
+async def delete_notes(tx: Transaction, notes: list[Note]) -> None:
+    """With their history. The room that pinned ones took goes to others."""
+    await tx.run_many("DELETE FROM notes WHERE id = ?", [(note.id,) for note in notes])
+    for core in {(note.scope, note.target, note.project) for note in notes}:
+        await repin(tx, *core)
+
+
+async def delete_notes_from_account(tx: Transaction, scope: str, account: int) -> None:
+    """Those that were made from what was said through it."""
+    await tx.run(
+        "DELETE FROM notes WHERE scope = ? AND entry IN (SELECT id FROM entries WHERE account = ?)",
+        *(scope, account),
+    )

@@ -13,6 +13,7 @@ from pathlib import Path
 from config.codec import decode, encode
 from memory.db.database import Transaction
 from memory.forget.forgetting import Forgetting
+from memory.journal.edits import replace_in_bodies
 from memory.skills import folders
 from memory.skills.format import Card, Package, SkillError, digest_of, read_card
 from memory.skills.revisions import Source
@@ -23,8 +24,8 @@ async def forget_in_skills(tx: Transaction, root: Path, forgetting: Forgetting) 
 
     @functools.cache
     def renamed(name: str) -> str:
-        telling = forgetting.matches(f"{name}\0{name.replace('-', ' ')}")
-        return f"skill-{secrets.token_hex(3)}" if telling else name
+        forgotten = forgetting.matches(f"{name}\0{name.replace('-', ' ')}")
+        return f"skill-{secrets.token_hex(3)}" if forgotten else name
 
     scope = forgetting.scope
     for skill, name in await tx.all("SELECT id, name FROM skills WHERE scope = ?", scope):
@@ -41,10 +42,7 @@ async def _rename(tx: Transaction, scope: str, name: str, new: str) -> None:
     await tx.run(f"UPDATE skill_uses SET name = ?1 {own}", new, scope, name)
     # The journal's references and labels are not prose, so redaction has left them.
     for form in ('"skill:{}@', '"skill-offered:{}@', '"Follow the skill {}"'):
-        await tx.run(
-            "UPDATE entries SET body = replace(body, ?1, ?2) WHERE scope = ?3 AND instr(body, ?1)",
-            *(form.format(name), form.format(new), scope),
-        )
+        await replace_in_bodies(tx, scope, form.format(name), form.format(new))
 
 
 async def _redact_revisions(

@@ -4,11 +4,10 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from config.codec import encode
 from config.files import well_formed
 from memory.db.database import Database, Transaction
+from memory.journal import edits
 from memory.journal.entries import (
-    ENTRY_VERSION,
     Answer,
     Aside,
     Entry,
@@ -89,31 +88,27 @@ async def _conversation_for(tx: Transaction, scope: str, transcript: Transcript)
     )
     if conversation is None:
         title = transcript.title and well_formed(transcript.title)
-        conversation = await tx.value(
-            "INSERT INTO conversations (scope, kind, title, started_at, active_at)"
-            " VALUES (?1, 'import', ?2, ?3, ?3) RETURNING id",
-            *(scope, title, min(line.at for line in transcript.lines)),
-        )
+        started_at = min(line.at for line in transcript.lines)
+        conversation = await edits.start_imported(tx, scope, title, started_at)
         await tx.run(
             "INSERT INTO imported_conversations VALUES (?, ?, ?, ?)",
             *(conversation, scope, key, well_formed(transcript.name)),
         )
-    return int(conversation or 0)
+    return conversation
 
 
 async def _append(
     tx: Transaction, scope: str, conversation: int, lines: Sequence[Line], trusted: bool
 ) -> None:
-    last_id = await tx.value("SELECT seq FROM sqlite_sequence WHERE name = 'entries'") or 0
-    rows: list[tuple[object, ...]] = []
+    last_id = await edits.last_entry_id(tx)
+    imported: list[edits.ImportedRecord] = []
     sources: list[tuple[object, ...]] = []
     passages: list[Passage] = []
     origin = Origin()
 
     def store(entry: Entry, at: float) -> Record:
-        record = Record(last_id + len(rows) + 1, at, entry)
-        who = (scope, origin.person, trusted)
-        rows.append((record.id, conversation, at, entry.kind, ENTRY_VERSION, *who, encode(entry)))
+        record = Record(last_id + len(imported) + 1, at, entry)
+        imported.append(edits.ImportedRecord(record, origin.person, trusted))
         return record
 
     for line, following in zip(lines, [*lines[1:], None], strict=True):
@@ -126,14 +121,6 @@ async def _append(
         answered = isinstance(line.entry, Answer) and not line.entry.calls
         if following is None or (answered and isinstance(following.entry, Message)):
             store(TurnEnded(Outcome.ANSWERED if answered else Outcome.SILENT), line.at)
-    await tx.run_many(
-        "INSERT INTO entries (id, conversation, at, kind, version, scope, person, trusted, body)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        rows,
-    )
+    await edits.insert_imported(tx, scope, conversation, imported)
     await tx.run_many("INSERT INTO imported_entries VALUES (?, ?, ?)", sources)
-    await tx.run(
-        "UPDATE conversations SET active_at = max(active_at, ?) WHERE id = ?",
-        *(max(line.at for line in lines), conversation),
-    )
     await index.add(tx, scope, Source.CONVERSATION, conversation, passages)
