@@ -6,8 +6,6 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, ClassVar
 
-import openai
-
 from agent_core.models.contract import Item, Request, Said
 from agent_core.models.draft import Draft, PartialCall
 from agent_core.models.pictures import Pictures
@@ -32,8 +30,7 @@ class MessagesServer(Server):
     def __init__(self, url: str, key: str | None, **options: Any) -> None:
         super().__init__(f"{url.removesuffix('/v1')}/v1", key, **options)
         self.headers |= {"x-api-key": key or "none", "anthropic-version": "2023-06-01"}
-        if "bearer" not in self.traits.quirks:
-            self.headers["Authorization"] = openai.omit
+        self.sends_bearer = "bearer" in self.traits.quirks
 
     def model(self, name: str) -> "MessagesModel":
         model = MessagesModel(self, name)

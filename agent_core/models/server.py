@@ -3,21 +3,23 @@
 import asyncio
 import functools
 import json
+import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import httpx2
-import openai
 
 from agent_core.models.contract import BadAnswer, ModelUnavailable
 from agent_core.models.faults import Refusal, Whereabouts
+from config.version import VERSION
 
 FIRST_BYTE_SECONDS = 900
 """A local server may read a long prompt for minutes before it says anything."""
 _LOOKUP_SECONDS = 5
 _LINE_BYTES = 16 * 1024 * 1024
 _NOT_DATA = (b":", b"event:", b"id:", b"retry:")
+_OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 _certificates = functools.cache(httpx2.create_ssl_context)  # Reading them takes 20 ms.
 
@@ -51,20 +53,23 @@ class Server:
         """The settings' names are for error messages. `traits` are the fields of `Traits`."""
         self.traits = Traits(**traits)
         timeout = httpx2.Timeout(FIRST_BYTE_SECONDS, connect=10)
-        self.client = openai.AsyncOpenAI(
+        self._key = key
+        self.client = httpx2.AsyncClient(
             base_url=url,
-            api_key=key or "none",
-            max_retries=0,
             timeout=timeout,
-            http_client=openai.DefaultAsyncHttpxClient(verify=_certificates()),
+            verify=_certificates(),
+            follow_redirects=True,
+            limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
+            headers={"Accept": "application/json", "User-Agent": f"keryx/{VERSION}"},
         )
         self.where = Whereabouts(self.client.base_url.netloc.decode(), key_setting, url_setting)
-        self.headers: dict[str, Any] = {}
-        if not self.client.base_url.host.endswith(".openai.com"):  # The SDK reads these by itself.
-            self.headers = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
+        self.headers: dict[str, str] = {}
+        self.sends_bearer = True
+        if self.client.base_url.host.endswith(".openai.com"):
+            self.headers = {h: os.environ[v] for h, v in _OPENAI_HEADERS.items() if os.getenv(v)}
 
     async def aclose(self) -> None:
-        await self.client.close()
+        await self.client.aclose()
 
     async def names(self) -> list[str]:
         try:
@@ -84,16 +89,14 @@ class Server:
             raise self.where.not_an_api() from None
 
     async def look_up(self, path: str) -> Any:
+        headers = await self._headers()
         try:
-            return await self.client.get(
-                path, cast_to=object, options={"timeout": _LOOKUP_SECONDS, "headers": self.headers}
-            )
-        except openai.APIStatusError as error:
-            raise Refusal(error.status_code, error.body) from None
-        except openai.APIError as error:
+            response = await self.client.get(path, headers=headers, timeout=_LOOKUP_SECONDS)
+        except httpx2.RequestError as error:
             raise self.where.unreachable() from error
-        except ValueError:
-            raise self.where.not_an_api() from None
+        if not response.is_success:
+            raise Refusal(response.status_code, _body_of(response))
+        return _body_of(response)
 
     async def events(
         self, path: str, body: Mapping[str, object], silence: Callable[[], float]
@@ -127,20 +130,32 @@ class Server:
             yield _event(bytes(rest))
 
     async def _post(self, path: str, body: Mapping[str, object]) -> httpx2.Response:
-        # Plain JSON both ways: the SDK's typed layer costs more than the rest of a turn.
-        content = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        headers = await self._headers() | {"Content-Type": "application/json"}
+        request = self.client.build_request(
+            "POST", path, content=text.encode(errors="replace"), headers=headers
+        )
         try:
-            return await self.client.post(
-                path,
-                content=content.encode(errors="replace"),
-                cast_to=httpx2.Response,
-                stream=True,
-                options={"headers": self.headers},
-            )
-        except openai.APIStatusError as error:
-            raise Refusal(error.status_code, error.body, error.response.headers) from None
-        except (openai.APIError, httpx2.RequestError) as error:
+            response = await self.client.send(request, stream=True)
+            if response.is_success:
+                return response
+            await response.aread()
+        except httpx2.RequestError as error:
             raise self.where.unreachable() from error
+        raise Refusal(response.status_code, _body_of(response), response.headers)
+
+    async def _headers(self) -> dict[str, str]:
+        if not self.sends_bearer:
+            return self.headers
+        key = await self._key() if callable(self._key) else self._key
+        return {"Authorization": f"Bearer {key or 'none'}", **self.headers}
+
+
+def _body_of(response: httpx2.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        return response.text.strip()
 
 
 async def _lines(

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from config.errors import KeryxError
-from config.imports import defer, import_without
+from config.imports import import_without
 from config.version import VERSION
 
 _COMMANDS = Path(__file__).with_name("commands")
@@ -85,7 +85,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = build_parser(()).parse_known_args(words)[0].command
     gc.set_threshold(20_000)  # The default would search each imported module many times over.
     import_without("structlog", "rich")  # For coloured tracebacks, at 5 MB.
-    defer("openai", "types", "types.responses")  # 500 modules, where Keryx sends plain dicts.
     args = build_parser([name]).parse_args(words)
     try:
         # Imported late, so that `--help` needs none of it.
