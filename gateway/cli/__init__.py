@@ -1,8 +1,15 @@
-"""The `keryx` command. Each module of `commands/` is a subcommand, imported only when it is run.
+"""The `keryx` command. It finds its subcommands by file name, and imports only the one that is run.
 
-A module's first line is its help. It has `add_arguments(parser)` and `async run(args, config)`,
-which may return an exit code. One that must work on a missing or broken home has
-`async run_on(args, home)` instead, and calls `runner.load` if and when it needs the settings.
+    features/NAME/cli.py         keryx NAME
+    features/NAME/cli_OTHER.py   keryx OTHER
+    cli/commands/NAME.py         keryx NAME, for what belongs to no feature
+
+A module's first line is its help. It has `add_arguments(parser)` and one of these coroutines, which
+may return an exit code:
+
+    run(args, config)
+    run_on(args, home)                            to work on a missing or broken home
+    run_with_gateway(args, config, run_gateway)   to run turns in this process
 """
 
 import argparse
@@ -12,14 +19,17 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from config.errors import KeryxError
 from config.imports import import_without
 from config.version import VERSION
 
-_COMMANDS = Path(__file__).with_name("commands")
+_GATEWAY = Path(__file__).parents[1]
+_RUNNERS = ("run", "run_on", "run_with_gateway")
 _DEFAULT = "chat"
 _INTERRUPTED = 130
 
@@ -43,11 +53,27 @@ class _Parser(argparse.ArgumentParser):
         super().error(message)
 
 
+@cache
+def _files() -> dict[str, Path]:
+    files = {path.stem: path for path in _GATEWAY.glob("cli/commands/[a-z]*.py")}
+    for path in _GATEWAY.glob("features/*/cli*.py"):
+        if path.stem == "cli":
+            files[path.parent.name] = path
+        elif path.stem.startswith("cli_"):
+            files[path.stem.removeprefix("cli_")] = path
+    return files
+
+
+def _module(subcommand: str) -> ModuleType:
+    path = _files()[subcommand].relative_to(_GATEWAY.parent)
+    return importlib.import_module(".".join(path.with_suffix("").parts))
+
+
 def subcommands() -> dict[str, str]:
     summaries = {}
-    for path in sorted(_COMMANDS.glob("[a-z]*.py")):
+    for name, path in sorted(_files().items()):
         with path.open(encoding="utf-8") as source:
-            summaries[path.stem] = source.readline().strip().strip('"')
+            summaries[name] = source.readline().strip().strip('"')
     return summaries
 
 
@@ -63,9 +89,9 @@ def build_parser(loaded: Sequence[str]) -> argparse.ArgumentParser:
             name, help=summary, description=summary, add_help=name in loaded, short_model=True
         )
         if name in loaded:
-            module = importlib.import_module(f"gateway.cli.commands.{name}")
+            module = _module(name)
             module.add_arguments(subparser)
-            subparser.set_defaults(**{key: vars(module).get(key) for key in ("run", "run_on")})
+            subparser.set_defaults(**{key: vars(module).get(key) for key in _RUNNERS})
     return parser
 
 

@@ -14,8 +14,8 @@ from config.home import Home
 from config.plugins import check_settings
 from config.proxies import given_environ
 from config.settings import Config
-from gateway.cli.output import insist
-from gateway.cli.settings import only_in_the_environment
+from gateway.console.output import insist
+from gateway.console.settings import only_in_the_environment
 from gateway.service import service_of, service_to_install
 from gateway.service.contract import Service, Target
 from gateway.service.detached import Detached

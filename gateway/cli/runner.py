@@ -3,17 +3,16 @@
 import argparse
 import asyncio
 import io
-import logging
 import os
 import sys
 
 from config.errors import SetupError
 from config.home import DEFAULT_PROFILE, Home
-from config.logs import start_logging
-from config.proxies import export_proxies, given_environ
-from config.settings import Config
+from config.plugins import lazy
+from gateway.console.loading import load
 
 _MAY_MAKE_A_PROFILE = ("setup", "restore", "migrate", "claw")
+_run_gateway = lazy("gateway.app:run_gateway")  # Most subcommands need none of it.
 
 
 def run(args: argparse.Namespace) -> int:
@@ -28,13 +27,7 @@ def run(args: argparse.Namespace) -> int:
         )
     if args.run_on:
         return asyncio.run(args.run_on(args, home)) or 0
-    return asyncio.run(args.run(args, load(args, home))) or 0
-
-
-def load(args: argparse.Namespace, home: Home) -> Config:
-    config = Config(home, given_environ(), {"model": args.model})
-    if args.command != "config":  # That one must run to mend a malformed proxy.
-        export_proxies(config)
-    home.create()
-    start_logging(config, console=logging.WARNING)
-    return config
+    config = load(args, home)
+    if args.run_with_gateway:
+        return asyncio.run(args.run_with_gateway(args, config, _run_gateway)) or 0
+    return asyncio.run(args.run(args, config)) or 0

@@ -14,7 +14,7 @@ from agent_core.skills.settings import SkillSettings
 from agent_core.skills.sources import gather
 from config.errors import KeryxError
 from config.files import decode_text, printable
-from gateway.cli.output import confirm, print_listing
+from gateway.console.output import confirm, print_listing
 from memory.notes.screening import visible
 from memory.people.details import known_names
 from memory.skills.format import MAIN_FILE, Package, SkillError, diff, strict

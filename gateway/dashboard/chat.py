@@ -10,8 +10,8 @@ from config.files import well_formed
 from connectors.contract import Activity, Part
 from connectors.envelope import Session
 from connectors.terminal.seats import Seat
-from gateway.dashboard.history import shaped
-from gateway.dashboard.server import Action, Asked
+from gateway.features.conversations.dashboard import shaped
+from gateway.features.pages import Action, Asked
 from gateway.inbound.routing import direct_key
 from gateway.terminal.link import Link, State
 from memory.scopes import OWNER_ID

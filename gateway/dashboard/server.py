@@ -6,21 +6,18 @@ The token travels in a header, never a cookie, so no other site can make a brows
 import contextlib
 import json
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import structlog
 from aiohttp import web
 
 from config.errors import KeryxError, SetupError
 from config.secrets import Secrets
+from gateway.dashboard.mounting import page_files
+from gateway.features.pages import Action
 
 log = structlog.get_logger()
-Asked = Mapping[str, Any]
-Action = Callable[[Asked], Awaitable[object]]
-
-_PAGE = Path(__file__).with_name("page")
 _BODY_BYTES = 2 * 1024 * 1024
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
@@ -40,7 +37,7 @@ async def serving(
     actions: Mapping[str, Action], token: str, host: str, port: int, known: Secrets
 ) -> AsyncIterator[int]:
     """Gives the port."""
-    files = {path.name: path.read_bytes() for path in _PAGE.glob("*.*")}
+    files = page_files()
 
     async def page(request: web.Request) -> web.Response:
         name = request.match_info["name"] or "index.html"

@@ -1,5 +1,7 @@
 """What a feature is given of the gateway."""
 
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,6 +9,7 @@ from agent_core.core import Core
 from agent_core.turn import Turn
 from config.clock import Clock
 from config.settings import Config
+from connectors.contract import Connector
 from gateway.inbound.inbox import Inbox
 from gateway.outbound.destinations import Destinations
 from gateway.outbound.outbox import Outbox
@@ -48,3 +51,11 @@ class Host:
     @property
     def clock(self) -> Clock:
         return self.core.clock
+
+
+class RunGateway(Protocol):
+    """Handed to a subcommand that runs turns in its own process, with `only` these connectors."""
+
+    def __call__(
+        self, config: Config, *, only: Mapping[str, Connector]
+    ) -> AbstractAsyncContextManager[Host]: ...

@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 
 from gateway.cli.commands.dashboard import dashboard
-from gateway.dashboard.prose import prose
+from gateway.features.conversations.prose import prose
 from tests.fakes.model import calls, says
 from tests.fakes.server import FakeServer, until
 from tests.needs import need_program

@@ -12,11 +12,13 @@ from agent_core.loop.personas import PERSONA_CHARACTERS, choose_personality, rea
 from config.errors import KeryxError
 from config.locks import FileLock
 from gateway.cli.commands.dashboard import dashboard
-from gateway.cli.output import print_listing
-from gateway.dashboard import chat, history, learning
+from gateway.console.output import print_listing
+from gateway.dashboard import chat
+from gateway.features.conversations import dashboard as history
 from gateway.features.doctor import checks as doctor
 from gateway.features.importers import reading
 from gateway.features.importers.copies import unpacked
+from gateway.features.learning import dashboard as learning
 from gateway.features.sync import merging, tree
 from gateway.features.terminal import operations as terminal_desk
 from gateway.service import detached, waiting

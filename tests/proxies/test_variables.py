@@ -4,7 +4,7 @@ import pytest
 
 from config.errors import SetupError
 from config.proxies import Proxies, given_environ
-from gateway.cli.settings import only_in_the_environment
+from gateway.console.settings import only_in_the_environment
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from config.errors import KeryxError
 from config.files import read_text
 from config.plugins import lazy
 from config.settings import Config
-from gateway.cli.numbers import between
+from gateway.console.numbers import between
 
 _course = lazy("agent_core.training.environment:Course", "atropos")
 _environment = lazy("agent_core.training.environment:KeryxEnv", "atropos")

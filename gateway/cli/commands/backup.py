@@ -12,7 +12,7 @@ from config.errors import KeryxError
 from config.files import printable
 from config.home import DEFAULT_PROFILE
 from config.settings import Config
-from gateway.cli.output import add_json_flag, add_yes_flag, confirm
+from gateway.console.output import add_json_flag, add_yes_flag, confirm
 from gateway.features.backups.kept import back_up, passphrase_of
 from gateway.features.backups.scrubbing import scrub
 from gateway.features.backups.sealed import is_sealed

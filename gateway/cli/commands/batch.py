@@ -20,7 +20,7 @@ from config.errors import KeryxError
 from config.files import printable
 from config.plugins import lazy
 from config.settings import Config
-from gateway.cli.numbers import between
+from gateway.console.numbers import between
 
 _on_ray = lazy("agent_core.training.cluster:on_ray", "ray")
 

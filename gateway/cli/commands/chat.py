@@ -15,7 +15,7 @@ from config.plugins import lazy
 from config.settings import Config
 from connectors.envelope import Session
 from connectors.terminal.seats import seat_for_chat, seat_for_one_turn
-from gateway.cli.output import read_piped
+from gateway.console.output import read_piped
 from gateway.terminal.attaching import Upload
 from gateway.terminal.hosts import daemon_listens
 from gateway.terminal.one_turn import one_turn

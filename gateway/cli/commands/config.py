@@ -18,15 +18,20 @@ from config.home import Home
 from config.plugins import check_settings
 from config.secrets import MASK, SECRET_NAME
 from config.settings import Config
-from gateway.cli.output import (
+from gateway.console.loading import load
+from gateway.console.output import (
     add_json_flag,
     agrees,
     edit_file,
     print_listing,
     read_piped,
 )
-from gateway.cli.runner import load
-from gateway.cli.settings import catalog_of, checked_value, setting_named, tell_if_restart_is_due
+from gateway.console.settings import (
+    catalog_of,
+    checked_value,
+    setting_named,
+    tell_if_restart_is_due,
+)
 
 _KEY = "a key such as telegram.owner, or a variable such as TELEGRAM_OWNER"
 

@@ -14,16 +14,12 @@ from config.errors import SetupError
 from config.general import General
 from config.settings import Config
 from connectors.terminal.seats import seat_for_one_turn
-from gateway.cli.numbers import between
-from gateway.dashboard.changes import Changes
+from gateway.console.numbers import between
+from gateway.dashboard import health
 from gateway.dashboard.chat import Chat
-from gateway.dashboard.history import History
-from gateway.dashboard.learning import Learning
-from gateway.dashboard.running import Running
+from gateway.dashboard.mounting import feature_actions
 from gateway.dashboard.server import serving
 from gateway.features.loading import load_features
-from gateway.features.undo.service import Undoing
-from memory.search.searcher import Searcher
 
 _SHORTEST_TOKEN = 20
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -60,11 +56,8 @@ async def dashboard(config: Config, host: str, port: int) -> AsyncIterator[str]:
     async with contextlib.AsyncExitStack() as stack:
         core = await stack.enter_async_context(open_core(config))
         load_features(core)
-        searcher = await stack.enter_async_context(contextlib.aclosing(Searcher(core.db)))
         chat = Chat(core, stack.enter_context(seat_for_one_turn(config.home)))
         stack.push_async_callback(chat.aclose)
-        changes = Changes(Undoing.by_owner(core), config)
-        parts = (History(core, searcher), changes, Learning(core), Running(core), chat)
-        actions = {name: action for part in parts for name, action in part.actions().items()}
+        actions = feature_actions(core) | health.actions(core) | chat.actions()
         port = await stack.enter_async_context(serving(actions, token, host, port, config.secrets))
         yield f"http://{f'[{host}]' if ':' in host else host}:{port}/#token={token}"

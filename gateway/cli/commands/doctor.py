@@ -10,8 +10,8 @@ from config.errors import KeryxError
 from config.files import printable
 from config.home import Home
 from config.logs import start_logging
-from gateway.cli.output import add_json_flag
-from gateway.cli.runner import load
+from gateway.console.loading import load
+from gateway.console.output import add_json_flag
 from gateway.control import daemon_status
 from gateway.features.doctor.checks import Finding, examine
 from gateway.inbound.access import platform_settings

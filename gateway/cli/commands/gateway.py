@@ -16,9 +16,9 @@ from config.plugins import check_settings, lazy
 from config.proxies import given_environ
 from config.settings import Config
 from config.version import VERSION
-from gateway.cli.numbers import seconds
-from gateway.cli.output import add_json_flag, add_yes_flag
-from gateway.cli.runner import load
+from gateway.console.loading import load
+from gateway.console.numbers import seconds
+from gateway.console.output import add_json_flag, add_yes_flag
 from gateway.control import DaemonDown, daemon_status
 from gateway.daemon.run import Restart, run_daemon
 from gateway.platforms.supervisor import Health

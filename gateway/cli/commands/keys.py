@@ -6,7 +6,7 @@ import sys
 from agent_core.loop.opening import open_core
 from config.settings import Config
 from connectors.http import serves_http
-from gateway.cli.output import add_json_flag, add_yes_flag, print_listing
+from gateway.console.output import add_json_flag, add_yes_flag, print_listing
 from gateway.control import tell_daemon
 from gateway.features.people.service import person_named
 from gateway.http.keys import all_keys, issue_key, revoke_key

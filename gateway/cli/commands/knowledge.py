@@ -10,7 +10,7 @@ from agent_core.recall.settings import RecallSettings
 from config.editing import save_settings
 from config.errors import KeryxError
 from config.settings import Config
-from gateway.cli.output import add_json_flag, print_listing
+from gateway.console.output import add_json_flag, print_listing
 from memory.db.database import Database
 from memory.search.searcher import Searcher
 

@@ -11,8 +11,8 @@ from datetime import UTC, datetime, timedelta
 from config.files import printable
 from config.home import Home
 from config.log_reading import LogReader, Record
-from gateway.cli.numbers import count
-from gateway.cli.output import add_json_flag
+from gateway.console.numbers import count
+from gateway.console.output import add_json_flag
 
 _LEVELS = ("debug", "info", "warning", "error", "critical")
 _AUDITED = ("tool call", "tool approval")

@@ -24,14 +24,14 @@ from config.errors import KeryxError
 from config.files import printable, read_text
 from config.plugins import lazy
 from config.settings import Config
-from gateway.cli.output import (
+from gateway.console.output import (
     add_json_flag,
     add_yes_flag,
     confirm,
     print_listing,
     read_piped,
 )
-from gateway.cli.settings import tell_if_restart_is_due
+from gateway.console.settings import tell_if_restart_is_due
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

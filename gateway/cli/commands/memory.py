@@ -15,8 +15,8 @@ from config.errors import KeryxError
 from config.files import printable, read_text
 from config.general import General
 from config.settings import Config
-from gateway.cli.numbers import number_listed
-from gateway.cli.output import (
+from gateway.console.numbers import number_listed
+from gateway.console.output import (
     add_json_flag,
     add_yes_flag,
     confirm,
@@ -24,7 +24,7 @@ from gateway.cli.output import (
     print_listing,
     read_piped,
 )
-from gateway.cli.scopes import add_scope_flag, existing_scope
+from gateway.console.scopes import add_scope_flag, existing_scope
 from gateway.control import tell_daemon
 from gateway.features.backups.schedule import scrub_backups
 from gateway.features.loading import load_features

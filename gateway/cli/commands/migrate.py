@@ -12,8 +12,8 @@ from config.errors import KeryxError
 from config.files import printable, write_atomically
 from config.home import DEFAULT_PROFILE, Home
 from config.settings import Config
-from gateway.cli.output import add_yes_flag, agrees
-from gateway.cli.runner import load
+from gateway.console.loading import load
+from gateway.console.output import add_yes_flag, agrees
 from gateway.control import tell_daemon
 from gateway.features.importers import hermes, openclaw
 from gateway.features.importers.copies import rehearsal, unpacked

@@ -15,7 +15,7 @@ from config.files import printable
 from config.general import General
 from config.plugins import lazy
 from config.settings import Config
-from gateway.cli.output import add_json_flag, print_listing
+from gateway.console.output import add_json_flag, print_listing
 from gateway.control import DaemonDown, ask_daemon
 from gateway.features.doctor.checks import models_in_use
 from memory.scopes import OWNER_ID, OWNER_SCOPE

@@ -7,7 +7,7 @@ from agent_core.loop.opening import open_core
 from config.errors import KeryxError
 from config.files import printable
 from config.settings import Config
-from gateway.cli.output import add_json_flag, add_yes_flag, confirm, print_listing
+from gateway.console.output import add_json_flag, add_yes_flag, confirm, print_listing
 from gateway.control import tell_daemon
 from gateway.features.backups.schedule import scrub_backups
 from gateway.features.loading import load_features

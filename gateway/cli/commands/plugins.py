@@ -7,7 +7,7 @@ from agent_core.loop.opening import open_core
 from config.errors import SetupError
 from config.plugins import Plugins
 from config.settings import Config
-from gateway.cli.output import add_json_flag, print_listing
+from gateway.console.output import add_json_flag, print_listing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

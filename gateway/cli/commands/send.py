@@ -16,8 +16,8 @@ from config.settings import Config
 from connectors.contract import Attended, Connector
 from connectors.envelope import Address
 from gateway.app import Gateway, assemble
-from gateway.cli import numbers
-from gateway.cli.output import read_piped
+from gateway.console import numbers
+from gateway.console.output import read_piped
 from gateway.control import tell_daemon
 from gateway.daemon.run import delivery_lock
 from gateway.features.messaging.service import FILE_BYTES, dispatch, keep_file

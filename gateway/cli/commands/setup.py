@@ -10,9 +10,14 @@ from config.errors import KeryxError, SetupError
 from config.logs import start_logging
 from config.settings import Config
 from gateway.cli.installing import install
-from gateway.cli.output import add_yes_flag
-from gateway.cli.settings import catalog_of, checked_value, only_in_the_environment, setting_named
 from gateway.cli.wizard import Wizard
+from gateway.console.output import add_yes_flag
+from gateway.console.settings import (
+    catalog_of,
+    checked_value,
+    only_in_the_environment,
+    setting_named,
+)
 from gateway.control import daemon_status
 from gateway.features.doctor.checks import examine, owner_accounts
 from gateway.inbound.access import platform_settings

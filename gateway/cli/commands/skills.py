@@ -15,9 +15,9 @@ from agent_core.skills.library import skills_of
 from config.files import printable
 from config.plugins import lazy
 from config.settings import Config
-from gateway.cli.numbers import between, number_listed
-from gateway.cli.output import add_json_flag, add_yes_flag, print_listing
-from gateway.cli.scopes import add_scope_flag, existing_scope
+from gateway.console.numbers import between, number_listed
+from gateway.console.output import add_json_flag, add_yes_flag, print_listing
+from gateway.console.scopes import add_scope_flag, existing_scope
 from gateway.features.loading import load_features
 from memory.scopes import Scopes
 from memory.skills.store import Skills

@@ -14,8 +14,8 @@ from config.errors import KeryxError
 from config.files import printable
 from config.general import General
 from config.settings import Config
-from gateway.cli.output import add_json_flag, print_listing
-from gateway.cli.settings import tell_if_restart_is_due
+from gateway.console.output import add_json_flag, print_listing
+from gateway.console.settings import tell_if_restart_is_due
 from gateway.features.loading import load_features
 from memory.journal.entries import Origin
 from memory.journal.store import Journal

@@ -24,7 +24,7 @@ from agent_core.training.prompts import Malformed, read_json_lines
 from config.errors import KeryxError
 from config.plugins import lazy
 from config.settings import Config
-from gateway.cli.numbers import between
+from gateway.console.numbers import between
 from memory.excerpts import clipped
 from memory.journal.entries import Outcome
 from memory.people.details import known_names

@@ -11,8 +11,8 @@ from config.home import DEFAULT_PROFILE, Home
 from config.proxies import export_proxies, given_environ
 from config.settings import Config
 from config.version import VERSION
-from gateway.cli.output import add_yes_flag
-from gateway.cli.runner import load
+from gateway.console.loading import load
+from gateway.console.output import add_yes_flag
 from gateway.control import daemon_status
 from gateway.features.backups.kept import back_up
 from gateway.features.backups.unpacking import contents

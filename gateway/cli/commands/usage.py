@@ -6,8 +6,8 @@ from dataclasses import asdict
 from agent_core.loop.opening import open_core
 from agent_core.models.report import GROUPS, spent_by
 from config.settings import Config
-from gateway.cli.numbers import between
-from gateway.cli.output import add_json_flag, print_listing
+from gateway.console.numbers import between
+from gateway.console.output import add_json_flag, print_listing
 
 _MOST_DAYS = 3650
 _COLUMNS = ("calls", "input_tokens", "cached_tokens", "output_tokens", "cost")

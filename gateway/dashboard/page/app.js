@@ -1,31 +1,18 @@
 import { Locked, api, h, oneField, tell } from "./parts.js";
-import * as changing from "./changing.js";
-import * as learning from "./learning.js";
-import * as running from "./running.js";
-import * as talking from "./talking.js";
+import chat from "./chat.js";
+import features from "./features.js";
+import healthPage from "./health.js";
 
-const VIEWS = { ...talking, ...changing, ...learning, ...running };
-const SECTIONS = {
-  Chat: ["chat"],
-  Conversations: ["conversations", "conversation"],
-  Files: ["files", "checkpoint"],
-  "This week": ["week"],
-  Memory: ["memory", "note"],
-  Skills: ["skills", "skill"],
-  Jobs: ["jobs"],
-  Approvals: ["approvals"],
-  People: ["people"],
-  Health: ["health"],
-  Usage: ["usage"],
-};
+const SECTIONS = [chat, healthPage, ...features].flat().sort((a, b) => a.order - b.order);
+const VIEWS = Object.assign({}, ...SECTIONS.map((section) => section.views));
 let drawings = 0;
 let shown;
 
 function drawNavigation(view, approvals) {
-  const links = Object.entries(SECTIONS).map(([title, views]) =>
+  const links = SECTIONS.map(({ title, views }) =>
     h(
       "a",
-      { href: `#${views[0]}`, "aria-current": views.includes(view) && "page" },
+      { href: `#${Object.keys(views)[0]}`, "aria-current": view in views && "page" },
       title,
       title === "Approvals" && approvals && h("span.badge.warm", {}, String(approvals)),
     ),

@@ -15,8 +15,8 @@ from config.errors import KeryxError
 from config.files import decode_text, printable
 from config.general import General
 from config.settings import Config
-from gateway.cli import numbers
-from gateway.cli.output import add_json_flag, print_listing
+from gateway.console import numbers
+from gateway.console.output import add_json_flag, print_listing
 from memory.db.database import Database
 from memory.scopes import OWNER_SCOPE, Scopes
 from memory.search.periods import between

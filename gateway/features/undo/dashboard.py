@@ -2,14 +2,19 @@
 
 import os
 
+from agent_core.core import Core
 from config.files import well_formed
 from config.settings import Config
-from gateway.dashboard.server import Action, Asked
+from gateway.features.pages import Action, Asked
 from gateway.features.undo.service import Undoing, Which
 from gateway.features.undo.wording import Wording, worth_showing
 from memory.scopes import OWNER_SCOPE
 
 _FILES_SHOWN = 200
+
+
+def actions(core: Core) -> dict[str, Action]:
+    return Changes(Undoing.by_owner(core), core.config).actions()
 
 
 class Changes:

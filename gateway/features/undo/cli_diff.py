@@ -7,7 +7,7 @@ from pathlib import Path
 from agent_core.loop.opening import open_core
 from config.files import printable
 from config.settings import Config
-from gateway.cli.output import add_json_flag, print_listing
+from gateway.console.output import add_json_flag, print_listing
 from gateway.features.undo.service import Undoing, Which
 from gateway.features.undo.wording import Wording, legible, verb_of
 

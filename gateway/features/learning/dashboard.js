@@ -1,5 +1,5 @@
-import { api, badge, button, card, cards, go, h, heading, linked, meta } from "./parts.js";
-import { diff, oneField, route, row, when } from "./parts.js";
+import { api, badge, button, card, cards, diff, go } from "./parts.js";
+import { h, heading, linked, meta, oneField, route, row, when } from "./parts.js";
 
 const HEADER = /^(@@ .*|(---|\+\+\+) SKILL\.md)$/;
 
@@ -41,7 +41,7 @@ async function forget(what) {
   location.hash = "#memory";
 }
 
-export async function week() {
+async function week() {
   const { notes, skills } = await api("week");
   const open = (change) => h("a", { href: route("note", { id: change.note }) }, "Open");
   return [
@@ -53,7 +53,7 @@ export async function week() {
   ];
 }
 
-export async function memory({ query = "" }) {
+async function memory({ query = "" }) {
   const { items, count } = await api("notes", { query });
   const item = ({ id, text, pinned, target, scope, project, changed_at }) =>
     linked(
@@ -72,7 +72,7 @@ export async function memory({ query = "" }) {
   ];
 }
 
-export async function note(asked) {
+async function note(asked) {
   const { id, text, revision, active, revisions } = await api("note", asked);
   const field = h("textarea", { rows: 3, "aria-label": "The note" }, text);
   const change = (item) =>
@@ -94,7 +94,7 @@ export async function note(asked) {
   ];
 }
 
-export async function skills() {
+async function skills() {
   const item = ({ name, description, source, active, problem }) =>
     linked(
       route("skill", { name }),
@@ -105,7 +105,7 @@ export async function skills() {
   return [h("h1", {}, "Skills"), cards(await api("skills"), item, "There are no skills.")];
 }
 
-export async function skill(asked) {
+async function skill(asked) {
   const { name, text, revision, source, files, revisions } = await api("skill", asked);
   const field = h("textarea.code", { rows: 16, "aria-label": "SKILL.md" }, text);
   async function erase() {
@@ -126,3 +126,9 @@ export async function skill(asked) {
     cards(revisions, skillChange, "You have not changed it."),
   ];
 }
+
+export default [
+  { title: "This week", order: 30, views: { week } },
+  { title: "Memory", order: 40, views: { memory, note } },
+  { title: "Skills", order: 50, views: { skills, skill } },
+];

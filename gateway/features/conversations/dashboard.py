@@ -4,9 +4,10 @@ from datetime import datetime
 from typing import Any
 
 from agent_core.core import Core
+from agent_core.recall.library import searcher_of
 from config.errors import KeryxError
-from gateway.dashboard.prose import prose
-from gateway.dashboard.server import Action, Asked
+from gateway.features.conversations.prose import prose
+from gateway.features.pages import Action, Asked
 from memory.scopes import OWNER_SCOPE, Scopes
 from memory.search.query import Bounds, Query
 from memory.search.searcher import Searcher
@@ -14,6 +15,10 @@ from memory.transcripts.files import exported_lines
 
 _PAGE = 50
 _LINES = 200
+
+
+def actions(core: Core) -> dict[str, Action]:
+    return History(core, core.shared(searcher_of)).actions()
 
 
 class History:

@@ -10,8 +10,8 @@ from config.errors import KeryxError
 from config.files import printable
 from config.settings import Config
 from connectors.http import serves_http
-from gateway.cli.job_flags import add_job_flags, owners_planner, wish_of
-from gateway.cli.output import add_json_flag, add_yes_flag, print_listing
+from gateway.console.output import add_json_flag, add_yes_flag, print_listing
+from gateway.features.cron.flags import add_job_flags, owners_planner, wish_of
 from gateway.features.cron.webhooks import AUTHS, add_webhook
 
 _SHORTEST_SECRET = 16

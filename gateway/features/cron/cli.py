@@ -9,16 +9,16 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from agent_core.core import Core
+from agent_core.hooks import hooks_of
 from agent_core.loop.opening import open_core
 from config.errors import KeryxError
 from config.files import printable
 from config.settings import Config
-from gateway.app import run_gateway
-from gateway.cli.job_flags import add_job_flags, owners_planner, wish_of
-from gateway.cli.numbers import between, count
-from gateway.cli.output import add_json_flag, add_yes_flag, print_listing
+from gateway.console.numbers import between, count
+from gateway.console.output import add_json_flag, add_yes_flag, print_listing
 from gateway.control import tell_daemon
 from gateway.features.cron.feature import Cron
+from gateway.features.cron.flags import add_job_flags, owners_planner, wish_of
 from gateway.features.cron.jobs import Job, pause_job, remove_job, resume_job
 from gateway.features.cron.phrases import parse_schedule
 from gateway.features.cron.planner import NO_DAEMON, Planner
@@ -26,6 +26,7 @@ from gateway.features.cron.runs import Run, delivery_of, get_run, recent_runs
 from gateway.features.cron.schedule import find_zone, instant, iso
 from gateway.features.cron.scheduler import add_manual_run
 from gateway.features.cron.settings import zone_for
+from gateway.features.host import RunGateway
 from memory.scopes import OWNER_ID
 
 _JOB = "a job's name or number"
@@ -73,7 +74,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-async def run(args: argparse.Namespace, config: Config) -> None:
+async def run_with_gateway(
+    args: argparse.Namespace, config: Config, run_gateway: RunGateway
+) -> None:
     if args.action == "next" and args.timezone:
         _print_next(args, args.timezone)
         return
@@ -95,7 +98,7 @@ async def run(args: argparse.Namespace, config: Config) -> None:
                     await core.db.run("UPDATE people SET timezone = ? WHERE id = ?", zone, OWNER_ID)
                 print(zone)
             case "run":
-                await _run_now(core, await planner.find(args.job))
+                await _run_now(core, await planner.find(args.job), run_gateway)
             case _:
                 print(printable(await _change(args, core, planner)))
                 if not await tell_daemon(config.home) and args.action in _NEED_A_DAEMON:
@@ -118,7 +121,7 @@ async def _change(args: argparse.Namespace, core: Core, planner: Planner) -> str
     return (await planner.as_it_is(job)).describe(now)
 
 
-async def _run_now(core: Core, job: Job) -> None:
+async def _run_now(core: Core, job: Job, run_gateway: RunGateway) -> None:
     """In the daemon, or with none, in this process."""
     home = core.config.home
     if await tell_daemon(home):
@@ -127,7 +130,7 @@ async def _run_now(core: Core, job: Job) -> None:
         ended = await _ended(core, number, by_daemon=True)
     else:
         async with run_gateway(core.config, only={}) as gateway:
-            (cron,) = (feature for feature in gateway.features if isinstance(feature, Cron))
+            (cron,) = (feature for feature in hooks_of(gateway.core) if isinstance(feature, Cron))
             async with gateway.db.write() as tx:
                 number = await cron.scheduler.run_now(tx, job)
             ended = await _ended(core, number, by_daemon=False)

@@ -13,7 +13,7 @@ from agent_core.skills.library import skills_of
 from config.errors import KeryxError
 from config.files import well_formed
 from gateway.control import tell_daemon
-from gateway.dashboard.server import Action, Asked
+from gateway.features.pages import Action, Asked
 from memory.db.database import Row
 from memory.notes import store as notes
 from memory.scopes import OWNER_SCOPE, Scopes
@@ -24,6 +24,10 @@ _OWN = Scopes(OWNER_SCOPE)
 _AUTHOR = "owner"
 _WEEK_SECONDS = 7 * 86400
 _SHOWN = 200
+
+
+def actions(core: Core) -> dict[str, Action]:
+    return Learning(core).actions()
 
 
 class Learning:

@@ -1,14 +1,14 @@
-import { api, button, card, cards, diff, go, h, heading, linked, meta } from "./parts.js";
-import { route, when } from "./parts.js";
+import { api, button, card, cards, diff, go, h } from "./parts.js";
+import { heading, linked, meta, route, when } from "./parts.js";
 
-export async function files() {
+async function files() {
   const item = ({ id, at, files }) =>
     linked(route("checkpoint", { id }), h("p", {}, files), meta(id, when(at)));
   const items = await api("checkpoints");
   return [h("h1", {}, "Changed files"), cards(items, item, "No turn has changed files lately.")];
 }
 
-export async function checkpoint({ id }) {
+async function checkpoint({ id }) {
   const { files, count, missed } = await api("checkpoint", { id });
   const file = (each) => card(h("p", {}, each.heading), each.lines.some(Boolean) && diff(each.lines));
 
@@ -24,3 +24,5 @@ export async function checkpoint({ id }) {
     count > files.length && meta(`The first ${files.length} of ${count}.`),
   ];
 }
+
+export default [{ title: "Files", order: 20, views: { files, checkpoint } }];

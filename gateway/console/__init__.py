@@ -1,0 +1,1 @@
+"""What subcommands share: flags, listings, questions and the loading of settings."""
