@@ -61,7 +61,7 @@ def save_variables(home: Home, values: Mapping[str, str | None]) -> None:
         text += original[: len(original) - len(original.lstrip())]
         if binding.key in waiting:
             comment = _TRAILING_COMMENT.search(original.rstrip())
-            export = "export " * original.lstrip().startswith("export ")
+            export = "export " if original.lstrip().startswith("export ") else ""
             line = _assignment(binding.key, waiting.pop(binding.key))
             text += f"{export}{line}{comment[0] if comment else ''}\n"
     if text and not text.endswith("\n"):

@@ -55,7 +55,7 @@ def wrap_markdown(span: Span, inner: str) -> str:
         case Style.PRE:
             return code_block(inner, span.target)
         case Style.CODE:
-            ticks, pad = "`" * (_longest_tick_run(inner) + 1), " " * ("`" in inner)
+            ticks, pad = "`" * (_longest_tick_run(inner) + 1), " " if "`" in inner else ""
             return f"{ticks}{pad}{inner}{pad}{ticks}"
         case Style.LINK:
             return f"[{inner}]({span.target.replace('(', '%28').replace(')', '%29')})"
@@ -136,8 +136,9 @@ class _Writer:
             case "bullet_list" | "ordered_list":
                 for index, item in enumerate(node.children):
                     bullet = f"{item.info}{item.markup}" if item.info else "•"
-                    self.write("\n" * bool(index))
-                    self.write("  " * depth * self._starts_a_line + bullet + " ")
+                    self.write("\n" if index else "")
+                    indent = "  " * depth if self._starts_a_line else ""
+                    self.write(f"{indent}{bullet} ")
                     self.blocks(item.children, depth + 1)
             case "table":
                 with self.styled(Style.PRE):

@@ -200,7 +200,7 @@ def _translated() -> Iterator[None]:
             wait = float(error.response.headers.get("Retry-After", 0)) or None
             raise RetryLater(f"Discord is unavailable (HTTP {error.status}).", wait) from error
         said = in_brief(error.text) or f"HTTP {error.status}"
-        fix = "Check the bot's permissions there." * (error.status == 403)
+        fix = "Check the bot's permissions there." if error.status == 403 else ""
         raise Undeliverable(f"Discord refused: {said}.", fix=fix) from error
 
 

@@ -37,7 +37,7 @@ def words_of(message: discord.Message, me: int) -> str:
     if poll := message.poll:
         extras.append(f"[Poll: {poll.question} {' / '.join(a.text for a in poll.answers)}]")
     text = "\n".join([_MENTION.sub(named, message.content), *extras]).strip()
-    return text or "@Keryx" * bool(message.content)
+    return text or ("@Keryx" if message.content else "")
 
 
 def text_of(message: discord.Message, me: int) -> Text | None:

@@ -126,8 +126,7 @@ class Email:
             "Keryx cannot tell real senders from forged ones until EMAIL_AUTHSERV_ID is set.",
             fix="Mail it from another provider, and set that variable to the first word of the "
             "mail's topmost Authentication-Results header."
-            + f" In the newest mail that is `{seen}`."
-            * bool(seen),
+            + (f" In the newest mail that is `{seen}`." if seen else ""),
         )
 
     async def _take(self, fetched: Fetched, server: str, inbox: Inbox) -> None:

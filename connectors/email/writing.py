@@ -49,4 +49,4 @@ def _subject(answered: str | None, part: Part) -> str:
         return answered if answered.lower().startswith("re:") else f"Re: {answered}".strip()
     lines = part.text.text.splitlines() or [file.name for file in part.files]
     first = " ".join("".join(lines[:1]).split())
-    return first[:_SUBJECT_CHARACTERS] + "…" * (len(first) > _SUBJECT_CHARACTERS)
+    return first if len(first) <= _SUBJECT_CHARACTERS else f"{first[:_SUBJECT_CHARACTERS]}…"

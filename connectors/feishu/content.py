@@ -57,7 +57,7 @@ def read_content(message_id: str, kind: str, encoded: str) -> tuple[str, tuple[A
     rows = content.get("content") or [[{"tag": kind, **content}]]
     lines = [content.get("title") or "", *("".join(map(_words, row)) for row in rows)]
     files = tuple(_attachment(message_id, e) for row in rows for e in row if e["tag"] in _FILES)
-    return "\n".join(lines).strip() or f"[{kind}]" * (not files), files
+    return "\n".join(lines).strip() or ("" if files else f"[{kind}]"), files
 
 
 def _texts_in(card: object) -> Iterator[str]:

@@ -106,7 +106,7 @@ class Events:
             who = mention["id"] if isinstance(mention["id"], str) else mention["id"]["open_id"]
             names[mention["key"]] = "" if who == self.bot else f"@{mention['name']}"
         named = re.sub(r"@_user_\d+", lambda found: names.get(found[0], found[0]), text).strip()
-        return named or "@Keryx" * bool(text), "" in names.values()
+        return named or ("@Keryx" if text else ""), "" in names.values()
 
     async def _quotes(self, message_id: str, user: str) -> tuple[Quote, ...]:
         try:
@@ -124,5 +124,5 @@ class Events:
 
 
 def _sender(user: str) -> Sender:
-    """Events carry no name, and reading one takes leave to see the whole directory."""
+    """Events carry no name, and reading one takes permission to see the whole directory."""
     return Sender(user, f"User {user[-6:]}")

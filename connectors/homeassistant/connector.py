@@ -120,7 +120,7 @@ class HomeAssistant:
         kinds = {
             MESSAGE_EVENT,
             *self._settings.events,
-            *["state_changed"] * bool(self._settings.watch),
+            *(["state_changed"] if self._settings.watch else []),
         }
         for number, kind in enumerate(kinds, 1):
             await socket.send_json({"id": number, "type": "subscribe_events", "event_type": kind})
@@ -158,7 +158,7 @@ def to_notification(service: str, part: Part) -> Json:
     if service == _PANEL:  # It renders Markdown, and replaces a notification of the same id.
         return {"message": to_markdown(part.text), "data": {"notification_id": f"keryx_{part.key}"}}
     text = as_plain(part.text)
-    return {"message": text + "\u200b" * bool(_PHONE_COMMAND.fullmatch(text))}
+    return {"message": f"{text}\u200b" if _PHONE_COMMAND.fullmatch(text) else text}
 
 
 async def _next(socket: aiohttp.ClientWebSocketResponse) -> Json:

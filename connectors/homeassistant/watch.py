@@ -73,7 +73,8 @@ class Watch:
         cooled = [name for name in self._news if self._quiet_until.get(name, 0) <= now]
         for name in cooled[:_REPORT_LINES]:
             news = self._news.pop(name)
-            lines.append(news.text + f" (the last of {news.count})" * (news.count > 1))
+            repeats = f" (the last of {news.count})" if news.count > 1 else ""
+            lines.append(news.text + repeats)
             self._quiet_until[name] = now + self._settings.cooldown_seconds
             if news.state is not None:
                 self.reported[name] = news.state

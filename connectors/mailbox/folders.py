@@ -77,7 +77,7 @@ class Folders:
     def find(self, asked: str, *, create: bool = False) -> str:
         """By its name, or by its role, since each provider and language has its own names."""
         lower = asked.lower()
-        marks = [f"\\{lower}", *[r"\all"] * (lower == "archive")]
+        marks = [r"\archive", r"\all"] if lower == "archive" else [f"\\{lower}"]
         found = (
             [name for name in self._all if name == asked]
             + [name for mark in marks for name, flags in self._all.items() if mark in flags]
@@ -98,7 +98,8 @@ class Folders:
         charset = None if str(criteria).isascii() else "UTF-8"
         uids = sorted(self._client.search([*criteria, "UNDELETED"], charset), reverse=True)
         wanted = ["FLAGS", "INTERNALDATE", "BODY.PEEK[HEADER.FIELDS (FROM TO SUBJECT)]"]
-        lines = [f"{len(uids):,} found in {folder}" + f"; the newest {limit}" * (len(uids) > limit)]
+        shown = f"; the newest {limit}" if len(uids) > limit else ""
+        lines = [f"{len(uids):,} found in {folder}{shown}"]
         for uid, facts in sorted(self._client.fetch(uids[:limit], wanted).items(), reverse=True):
             mail = Mail.parse(next(v for key, v in facts.items() if key.startswith(b"BODY")) or b"")
             marks = [word for word, (flag, on) in _FLAGS.items() if (flag in facts[b"FLAGS"]) == on]

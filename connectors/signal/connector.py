@@ -173,7 +173,8 @@ def _failure_of(sent: Json) -> KeryxError | None:
         return RetryLater("Signal limits this account's rate.", wait or 60)
     if "NETWORK_FAILURE" in kinds:
         return Uncertain("Signal's servers did not answer signal-cli.")
-    fix = "Their safety number changed: run `signal-cli trust`." * ("IDENTITY_FAILURE" in kinds)
+    changed = "IDENTITY_FAILURE" in kinds
+    fix = "Their safety number changed: run `signal-cli trust`." if changed else ""
     return Undeliverable(f"Signal refused: {', '.join(sorted(kinds))}.", fix=fix)
 
 

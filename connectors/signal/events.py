@@ -101,7 +101,7 @@ def _words(content: Json, account: str) -> tuple[str, bool]:
         text = text or "[Sticker]"
     if poll := content.get("pollCreate"):
         text = f"[Poll: {poll['question']} {' / '.join(poll['options'])}]"
-    return text or "@Keryx" * mentioned, mentioned
+    return text or ("@Keryx" if mentioned else ""), mentioned
 
 
 def _quote(

@@ -119,7 +119,8 @@ class Events:
         user, replies = message.get("user"), message.get("reply_count")
         author = "Keryx" if user == self.me else await self._name(user) if user else "A bot"
         extras = [f"[File: {file.get('name')}]" for file in message.get("files", ())]
-        extras += [f"[Replies in its thread: {replies}]"] * bool(replies)
+        if replies:
+            extras.append(f"[Replies in its thread: {replies}]")
         lines = "\n".join([await self._plain(_shown(message)), *extras]).strip()
         return Posted(message["ts"], author, float(message["ts"]), lines)
 
@@ -176,7 +177,8 @@ class Events:
         )
 
     async def _words(self, message: Json) -> str:
-        return await self._plain(text := _mrkdwn(message)) or "@Keryx" * bool(text)
+        text = _mrkdwn(message)
+        return await self._plain(text) or ("@Keryx" if text else "")
 
     async def _plain(self, text: str) -> str:
         names = {user: f"@{await self._name(user)}" for user in set(_USER.findall(text)[:20])}
