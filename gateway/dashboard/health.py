@@ -3,7 +3,7 @@
 from agent_core.core import Core
 from gateway.control import daemon_status
 from gateway.features.pages import Action, Asked
-from gateway.sessions.approvals import pending_questions
+from memory.queues.backlog import pending_questions
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 

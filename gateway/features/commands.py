@@ -14,9 +14,9 @@ from config.errors import KeryxError
 from connectors.contract import Kind
 from gateway.features.host import Host
 from gateway.inbound.inbox import Arrival, Waiting
-from gateway.inbound.routing import Lane
 from gateway.outbound.outbox import Reply
 from memory.db.database import StorageError, Transaction
+from memory.queues.lanes import Lane
 from memory.scopes import Role
 
 log = structlog.get_logger()

@@ -10,10 +10,10 @@ from connectors.http import Route
 from gateway.control import Operation
 from gateway.features.commands import Command
 from gateway.features.host import Host
-from gateway.people import Account
 from gateway.sessions.intake import Reading
 from memory.db.database import Transaction
 from memory.journal.entries import Origin
+from memory.people.accounts import Account
 
 
 class Feature(Hook):

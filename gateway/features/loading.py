@@ -15,11 +15,11 @@ from gateway.inbound.access import access_of
 from gateway.inbound.inbox import Inbox
 from gateway.outbound.destinations import Destinations
 from gateway.outbound.outbox import Outbox
-from gateway.people import Account
 from gateway.platforms.supervisor import Connectors
 from gateway.sessions.lanes import Lanes
 from memory.db.database import Transaction
 from memory.journal.entries import Origin
+from memory.people.accounts import Account
 
 
 class Features(list[Feature]):

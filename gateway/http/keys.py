@@ -5,24 +5,24 @@ import secrets
 
 from config.errors import KeryxError
 from connectors.api import INSTANCE, NAME
-from gateway.people import (
+from memory.db.database import Reader, Transaction
+from memory.people.accounts import (
     BY_API_KEY,
     Account,
-    find_person,
+    account_at,
+    accounts_admitted_by,
+    delete_account,
     put_account,
-    to_account,
-    undo_links_from,
 )
-from memory.db.database import Reader, Transaction
+from memory.people.people import all_people, find_person
 
 _LABEL_CHARACTERS = 64
-_KEYS = "connector = ? AND admitted_by = ?"
 
 
 async def issue_key(tx: Transaction, person: int, label: str) -> str:
     if not 0 < len(label) <= _LABEL_CHARACTERS or not label.isprintable():
         raise KeryxError(f"A key's name is 1 to {_LABEL_CHARACTERS} printable characters.")
-    if any(key["name"] == label for key in await all_keys(tx)):
+    if any(key.name == label for key in await _keys(tx)):
         raise KeryxError(f"There is a key called {label} already.", fix="Choose another name.")
     if await find_person(tx, person) is None:
         raise KeryxError("That person has no access.", fix="Let them in first, then add the key.")
@@ -32,30 +32,27 @@ async def issue_key(tx: Transaction, person: int, label: str) -> str:
 
 
 async def revoke_key(tx: Transaction, label: str) -> None:
-    account = await tx.value(
-        f"DELETE FROM accounts WHERE {_KEYS} AND name = ? RETURNING id", NAME, BY_API_KEY, label
-    )
+    account = next((key for key in await _keys(tx) if key.name == label), None)
     if account is None:
         raise KeryxError(f"There is no key called {label}.", fix="See `keryx keys list`.")
-    await undo_links_from(tx, account)
+    await delete_account(tx, account)
 
 
 async def all_keys(db: Reader) -> list[dict[str, object]]:
-    rows = await db.all(
-        "SELECT accounts.name, person, people.name AS holder, role FROM accounts"
-        f" JOIN people ON person = people.id WHERE {_KEYS} ORDER BY accounts.id",
-        *(NAME, BY_API_KEY),
-    )
-    return [dict(row) for row in rows]
+    keys, people = await _keys(db), await all_people(db)
+    holders = ((key.name, people[key.person]) for key in keys if key.person in people)
+    return [{"name": name, "person": p.id, "holder": p.name, "role": p.role} for name, p in holders]
 
 
 async def account_of(db: Reader, key: str) -> Account | None:
-    row = await db.one(
-        f"SELECT * FROM accounts WHERE {_KEYS} AND instance = ? AND user = ?"
-        " AND (SELECT active FROM people WHERE id = person)",
-        *(NAME, BY_API_KEY, INSTANCE, _hashed(key)),
-    )
-    return to_account(row) if row else None
+    account = await account_at(db, (NAME, INSTANCE, _hashed(key)))
+    if account and account.admitted_by == BY_API_KEY and await find_person(db, account.person):
+        return account
+    return None
+
+
+async def _keys(db: Reader) -> list[Account]:
+    return await accounts_admitted_by(db, NAME, BY_API_KEY)
 
 
 def _hashed(key: str) -> str:

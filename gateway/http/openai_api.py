@@ -15,8 +15,8 @@ from gateway.features.contract import HostedFeature
 from gateway.http.chat_request import ChatRequest
 from gateway.http.exchange import Exchange
 from gateway.http.keys import account_of
-from gateway.people import Account
 from memory.db.cursors import read_cursor, save_cursor
+from memory.people.accounts import Account
 
 OWN_CHATS, CURRENT_CHAT = "keryx", "keryx-current"
 _KEEP_ALIVE_SECONDS = 10

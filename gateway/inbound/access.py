@@ -11,29 +11,31 @@ from config.home import Home
 from config.plugins import Plugins
 from config.settings import Config
 from connectors.contract import PlatformSettings
-from connectors.envelope import Envelope, Sender
-from gateway.first_use import is_unused
-from gateway.people import (
+from connectors.envelope import Envelope
+from memory.db.database import Reader, Transaction
+from memory.people.accounts import (
     BY_API_KEY,
+    UNVERIFIED,
     Account,
     AdmittedBy,
+    account_at,
+    accounts_admitted_by,
     accounts_of,
-    add_person,
     all_accounts,
     close_chat,
     find_account,
+    is_removed_claim,
     put_account,
     reopen_chat,
     separate,
-    to_account,
     undo_links_from,
 )
-from memory.db.database import Reader, Transaction
+from memory.people.first_use import is_unused
+from memory.people.people import add_person, role_of, save_role, set_active_people
 from memory.scopes import OWNER_ID, Role
 
 log = structlog.get_logger()
 _NO_SETTINGS = PlatformSettings.model_construct()
-_UNVERIFIED = "unverified:"
 _THROUGH_THEIR_PERSON = (AdmittedBy.LINK, BY_API_KEY)
 
 
@@ -107,7 +109,9 @@ class Access:
             return Refusal.GROUP
         if not sender.authenticated:
             return await _admit_unverified(tx, envelope, settings)
-        account = await find_account(tx, envelope)
+        account = await find_account(
+            tx, address.connector, address.instance, (sender.id, *sender.aliases)
+        )
         way, role, listed_as = _way_in(envelope, settings)
         if account and not _promotes(account, role):
             if account.admitted_by == AdmittedBy.REMOVED:
@@ -124,7 +128,7 @@ class Access:
             person = OWNER_ID
         elif account and account.person != OWNER_ID:
             person = account.person
-            await tx.run("UPDATE people SET role = ? WHERE id = ?", role, person)
+            await save_role(tx, person, role)
         else:
             person = await add_person(tx, sender.name, role)
         key = account.key if account else (address.connector, address.instance, sender.id)
@@ -149,14 +153,7 @@ class Access:
                 await reopen_chat(tx, account)
             elif account.id not in let_in and account.place and account.connector in self.platforms:
                 await close_chat(tx, account)
-        await tx.run_many(
-            "UPDATE people SET active = NOT active WHERE id = ?",
-            [
-                (row["id"],)
-                for row in await tx.all("SELECT id, active FROM people")
-                if row["active"] != (row["id"] in active)
-            ],
-        )
+        await set_active_people(tx, active)
 
     async def _gets_in(self, tx: Transaction, account: Account) -> bool:
         if account.admitted_by in _THROUGH_THEIR_PERSON:
@@ -165,12 +162,9 @@ class Access:
 
     async def _was_inferred_owner(self, tx: Transaction, envelope: Envelope) -> bool:
         """As with a named owner, the same id is still theirs when the bot is replaced."""
-        rows = await tx.all(
-            "SELECT * FROM accounts WHERE connector = ? AND admitted_by = ?",
-            *(envelope.address.connector, AdmittedBy.SOLE_ENTRY),
-        )
+        inferred = await accounts_admitted_by(tx, envelope.address.connector, AdmittedBy.SOLE_ENTRY)
         ids = (envelope.sender.id, *envelope.sender.aliases)
-        return any(a.user in ids and admitted(a, self.platforms) for a in map(to_account, rows))
+        return any(a.user in ids and admitted(a, self.platforms) for a in inferred)
 
     async def _infer_owner(self, tx: Transaction, instances: Mapping[str, str]) -> None:
         """It is stored, so the list can grow."""
@@ -194,7 +188,7 @@ class Access:
 
 
 def _is_a_chat(account: Account, platforms: Mapping[str, PlatformSettings]) -> bool:
-    """Through which someone writes, as opposed to the house's reports."""
+    """Through which someone writes, as opposed to a smart home's reports."""
     return account.admitted_by != AdmittedBy.OPERATOR and admitted(account, platforms)
 
 
@@ -205,24 +199,17 @@ async def _admit_unverified(
     address, claimed = envelope.address, envelope.sender
     if not (settings.allow_all_users or claimed.id in (settings.owner, *settings.allowed_users)):
         return Refusal.UNAUTHENTICATED
-    if await tx.value(
-        "SELECT 1 FROM accounts WHERE connector = ? AND instance = ? AND user GLOB ?"
-        " AND listed_as = ? AND admitted_by = ?",
-        *(address.connector, address.instance, f"{_UNVERIFIED}*", claimed.id, AdmittedBy.REMOVED),
-    ):
+    if await is_removed_claim(tx, address.connector, address.instance, claimed.id):
         return Refusal.REMOVED
-    user = (
-        f"{_UNVERIFIED}{claimed.id}#{claimed.visit}" if claimed.visit else _UNVERIFIED + claimed.id
-    )
-    sender = Sender(user, claimed.name, authenticated=False)
-    account = await find_account(tx, replace(envelope, sender=sender))
+    user = f"{UNVERIFIED}{claimed.id}#{claimed.visit}" if claimed.visit else UNVERIFIED + claimed.id
+    key = (address.connector, address.instance, user)
+    account = await account_at(tx, key)
     if account is None:
-        key = (address.connector, address.instance, sender.id)
-        person = await add_person(tx, f"{sender.name} (unverified)", Role.GUEST)
-        return await put_account(tx, key, sender.name, person, AdmittedBy.UNVERIFIED, claimed.id)
+        person = await add_person(tx, f"{claimed.name} (unverified)", Role.GUEST)
+        return await put_account(tx, key, claimed.name, person, AdmittedBy.UNVERIFIED, claimed.id)
     if account.admitted_by == AdmittedBy.REMOVED:
         return Refusal.REMOVED
-    role = await tx.value("SELECT role FROM people WHERE id = ?", account.person)
+    role = await role_of(tx, account.person)
     return account if role == Role.GUEST else Refusal.UNAUTHENTICATED
 
 

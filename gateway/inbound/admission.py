@@ -10,11 +10,12 @@ from connectors.envelope import Address, Envelope, Reaction, Text
 from connectors.terminal.seats import MAIN
 from gateway.inbound.access import Access
 from gateway.inbound.inbox import Arrival, Inbox, KnownCommands
-from gateway.inbound.routing import route, unmark_personal_room
-from gateway.people import Account, accounts_of, forget_chat, home_of, remember_chat
+from gateway.inbound.routing import note_direct_chat, room_place, route
 from gateway.platforms.supervisor import Connectors
 from memory.db.database import Database, StorageError, Transaction
 from memory.journal.entries import Origin
+from memory.people.accounts import Account, accounts_of, forget_chat, home_of
+from memory.people.rooms import unmark_personal
 from memory.scopes import OWNER_ID
 
 log = structlog.get_logger()
@@ -103,7 +104,7 @@ class Admission:
     async def _place_to_answer(self, tx: Transaction, envelope: Envelope, account: Account) -> str:
         address = envelope.address
         if self._is_reachable(address):
-            await remember_chat(tx, account, envelope)
+            await note_direct_chat(tx, account, envelope)
             return str(address)
         for known in await accounts_of(tx, account.person):
             if known.place and not self._is_reachable(Address.parse(known.place)):
@@ -123,7 +124,7 @@ class Admission:
     async def _turn_away(self, tx: Transaction, envelope: Envelope, reason: str) -> None:
         address = envelope.address
         if not envelope.direct:
-            await unmark_personal_room(tx, address)
+            await unmark_personal(tx, room_place(address))
         report = log.info if envelope.addressed else log.debug
         report(
             "message dropped",

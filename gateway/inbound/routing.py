@@ -1,25 +1,13 @@
 """Which lane a message joins, and so which conversation and whose records."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from connectors.envelope import Address, Envelope
-from gateway.people import Account
-from memory.db.database import Reader, Row, Transaction
-from memory.scopes import OWNER_ID, OWNER_SCOPE, person_scope, room_scope
-
-
-@dataclass(frozen=True)
-class Lane:
-    id: int
-    key: str
-    """Its kind, a colon, and whatever tells it from others of that kind."""
-    scope: str
-    direct: bool
-    conversation: int | None
-
-    @property
-    def kind(self) -> str:
-        return self.key.partition(":")[0]
+from memory.db.database import Transaction
+from memory.people.accounts import Account, remember_chat
+from memory.people.rooms import open_room, unmark_personal
+from memory.queues.lanes import Lane, open_lane
+from memory.scopes import OWNER_ID, OWNER_SCOPE, person_scope
 
 
 async def route(tx: Transaction, envelope: Envelope, account: Account) -> Lane:
@@ -39,38 +27,23 @@ def direct_key(person: int, address: Address | None = None, account: Account | N
     return f"direct:{person}:{account.id if account and account.apart else ''}"
 
 
+async def note_direct_chat(tx: Transaction, account: Account, envelope: Envelope) -> None:
+    sender = envelope.sender
+    # What is sent to an unverified sender's chat would join a guest's history.
+    if envelope.direct and sender.authenticated and not sender.operator:
+        await remember_chat(tx, account, room_place(envelope.address), sender.name)
+
+
 def room_place(address: Address) -> str:
     """A group's threads have conversations of their own, and share its records."""
     return str(replace(address, thread=""))
 
 
-async def open_lane(tx: Transaction, key: str, scope: str, *, direct: bool) -> Lane:
-    (row,) = await tx.all("SELECT * FROM lanes WHERE key = ?", key) or await tx.all(
-        "INSERT INTO lanes (key, scope, direct) VALUES (?, ?, ?) RETURNING *", key, scope, direct
-    )
-    return _to_lane(row)
-
-
-async def find_lane(db: Reader, lane: int) -> Lane | None:
-    row = await db.one("SELECT * FROM lanes WHERE id = ?", lane)
-    return _to_lane(row) if row else None
-
-
-async def unmark_personal_room(tx: Transaction, address: Address) -> None:
-    await tx.run("UPDATE rooms SET personal = 0 WHERE place = ? AND personal", room_place(address))
-
-
 async def _group_lane(tx: Transaction, address: Address, account: Account) -> Lane:
     place = room_place(address)
-    (room,) = await tx.all("SELECT * FROM rooms WHERE place = ?", place) or await tx.all(
-        "INSERT INTO rooms (place) VALUES (?) RETURNING *", place
-    )
-    if room["personal"] and account.person == OWNER_ID:
+    room = await open_room(tx, place)
+    if room.personal and account.person == OWNER_ID:
         return await open_lane(tx, direct_key(OWNER_ID, address), OWNER_SCOPE, direct=True)
-    if room["personal"]:
-        await unmark_personal_room(tx, address)
-    return await open_lane(tx, f"room:{address}", room_scope(room["id"]), direct=False)
-
-
-def _to_lane(row: Row) -> Lane:
-    return Lane(**{**row, "direct": bool(row["direct"])})
+    if room.personal:
+        await unmark_personal(tx, place)
+    return await open_lane(tx, f"room:{address}", room.scope, direct=False)

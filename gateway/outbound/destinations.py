@@ -9,9 +9,18 @@ from connectors.contract import Connector, PlatformSettings
 from connectors.envelope import Address
 from connectors.terminal.seats import MAIN
 from gateway.inbound.routing import direct_key, room_place
-from gateway.people import NO_ACCESS, Person, find_person, home_of, to_account
 from memory.db.database import Reader
-from memory.scopes import OWNER_ID, OWNER_SCOPE, Role, person_scope, room_scope
+from memory.people.accounts import (
+    NO_ACCESS,
+    account_at,
+    account_in_chat,
+    accounts_of,
+    home_of,
+    is_closed_chat,
+)
+from memory.people.people import Person, find_person, people_called
+from memory.people.rooms import find_room
+from memory.scopes import OWNER_ID, OWNER_SCOPE, Role, person_scope
 
 FORMS = "`origin`, `home`, a platform, `platform:chat[:thread]`, or a person's name"
 _LOCKED_OUT = "locked-out"
@@ -82,17 +91,16 @@ class Destinations:
     async def describe(self, place: str) -> Destination:
         address = Address.parse(place)
         chat = room_place(address)
-        room = await self.db.one("SELECT id, personal FROM rooms WHERE place = ?", chat)
-        if address == MAIN or (room and room["personal"]):
+        room = await find_room(self.db, chat)
+        if address == MAIN or (room and room.personal):
             return Destination(place, OWNER_SCOPE, direct_key(OWNER_ID, address), direct=True)
         if room:
-            return Destination(place, room_scope(room["id"]), f"room:{place}", direct=False)
-        row = await self.db.one("SELECT * FROM accounts WHERE place = ?", chat)
-        if row is None:
-            if await self.db.value("SELECT 1 FROM accounts WHERE closed_place = ?", chat):
+            return Destination(place, room.scope, f"room:{place}", direct=False)
+        account = await account_in_chat(self.db, chat)
+        if account is None:
+            if await is_closed_chat(self.db, chat):
                 return Destination(place, _LOCKED_OUT, None, direct=True)
             return Destination(place, None, None, direct=False)
-        account = to_account(row)
         key = direct_key(account.person, address, account)
         return Destination(place, person_scope(account.person), key, direct=True)
 
@@ -121,11 +129,9 @@ class Destinations:
         settings = self.platforms.get(platform)
         if settings and settings.home_channel and person.role is Role.OWNER:
             return await self._chat(platform, settings.home_channel)
-        place: str | None = await self.db.value(
-            "SELECT place FROM accounts WHERE person = ? AND connector = ? AND instance = ?"
-            " AND place IS NOT NULL",
-            *(person.id, platform, self.instances[platform]),
-        )
+        bot = (platform, self.instances[platform])
+        accounts = await accounts_of(self.db, person.id)
+        place = next((a.place for a in accounts if a.place and a.key[:2] == bot), None)
         if place is None:
             raise KeryxError(
                 f"I know no chat of yours on {platform}.",
@@ -135,13 +141,8 @@ class Destinations:
 
     async def _chat(self, platform: str, chat: str) -> str:
         instance = self.instances[platform]
-        known: str | None = await self.db.value(
-            "SELECT coalesce(place, closed_place) FROM accounts"
-            " WHERE connector = ? AND instance = ? AND user = ?",
-            platform,
-            instance,
-            chat,
-        )
+        account = await account_at(self.db, (platform, instance, chat))
+        known = account and (account.place or account.closed_place)
         # A Matrix room's id holds a colon too, so only a numeric tail is taken for a thread.
         head, _, thread = chat.rpartition(":")
         if not (head and thread.replace(".", "").isdecimal()):
@@ -151,10 +152,8 @@ class Destinations:
     async def _named_person(self, name: str, person: Person) -> str:
         if person.role is not Role.OWNER:  # Even who has access is not theirs to learn.
             raise _not_yours()
-        rows = await self.db.all(
-            "SELECT id FROM people WHERE name = ? COLLATE NOCASE AND role != 'guest'", name
-        )
-        if len(rows) == 1 and (place := await home_of(self.db, rows[0]["id"])):
+        found = [p for p in await people_called(self.db, name) if p.role is not Role.GUEST]
+        if len(found) == 1 and (place := await home_of(self.db, found[0].id)):
             return place
         raise KeryxError(
             f"“{name}” names no single chat.",

@@ -9,9 +9,9 @@ from config.clock import Clock
 from config.codec import encode
 from connectors.contract import Button, File, Kind
 from connectors.envelope import Address
-from gateway.people import home_of
 from memory.db.database import Reader, Transaction
 from memory.journal.entries import Origin
+from memory.people.accounts import home_of
 from memory.scopes import OWNER_ID
 
 

@@ -2,36 +2,17 @@
 
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from agent_core.hooks import Hook
 from agent_core.loop.calls import NEEDS
 from agent_core.policy import FOLDER, HARMLESS_CALLS, OPERATOR
 from agent_core.web.intents import LINKS
-from config.codec import decode
 from connectors.contract import Button, Kind
 from connectors.markdown import code_block, escape_markdown
 from gateway.outbound.outbox import Outbox, Reply
-from memory.db.database import Reader, Transaction
+from memory.db.database import Transaction
 from memory.journal.entries import ApprovalAsked, Entry, ToolResult
 from memory.journal.store import Appended
-
-
-@dataclass(frozen=True)
-class Pending:
-    id: int
-    lane: int
-    question: ApprovalAsked
-
-
-async def pending_questions(db: Reader, person: int | None) -> list[Pending]:
-    rows = await db.all(
-        "SELECT entries.id, lane, body FROM conversations JOIN entries ON entries.id ="
-        " (SELECT max(id) FROM entries WHERE conversation = conversations.id)"
-        " WHERE turn_open AND lane IS NOT NULL AND entries.kind = ? AND person = ? ORDER BY 1",
-        *(ApprovalAsked.kind, person),
-    )
-    return [Pending(row["id"], row["lane"], decode(ApprovalAsked, row["body"])) for row in rows]
 
 
 def question_for(number: int, asked: ApprovalAsked) -> Reply:

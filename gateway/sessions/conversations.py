@@ -2,10 +2,10 @@
 
 from agent_core.core import Core
 from config.general import General
-from gateway.inbound.routing import Lane
 from memory.db.database import Reader, Transaction
 from memory.journal.entries import Aside, Message, Record, TurnEnded
 from memory.journal.store import Journal
+from memory.queues.lanes import Lane
 
 _CHATS = ("direct", "thread", "room")
 

@@ -12,10 +12,8 @@ from agent_core.turn import Turn
 from connectors.contract import Kind
 from connectors.envelope import Text
 from gateway.inbound.inbox import Inbox, KnownCommands, Waiting
-from gateway.inbound.routing import Lane, find_lane
 from gateway.outbound.outbox import Outbox, Reply
 from gateway.outbound.previews import Previews
-from gateway.people import find_person
 from gateway.sessions.conversations import current_conversation, roll_over
 from gateway.sessions.intake import Intake
 from gateway.sessions.lanes import Lanes
@@ -29,6 +27,8 @@ from memory.journal.entries import (
     Verdict,
 )
 from memory.journal.store import Journal
+from memory.people.people import find_person
+from memory.queues.lanes import Lane, find_lane
 
 _REST_OF_ALBUM_SECONDS = 0.8
 _QUESTION_HOLDS_A_ROOM_SECONDS = 300

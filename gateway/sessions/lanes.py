@@ -9,11 +9,11 @@ from weakref import WeakValueDictionary
 from agent_core.core import Core
 from config.errors import KeryxError
 from config.locks import NumberedLocks
-from gateway.inbound.routing import find_lane
 from gateway.sessions.burst_limit import BurstLimit
 from gateway.sessions.conversations import current_conversation
 from gateway.workers import Workers
 from memory.journal.store import Journal
+from memory.queues.lanes import find_lane
 
 _LOCK_POLL_SECONDS = 0.1
 

@@ -1,9 +1,32 @@
 """Standing approvals. One given in a direct chat does not hold in a room, nor the reverse."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from config.errors import KeryxError
 from memory.db.database import Reader, Transaction
+
+_WITH_NAMES = "SELECT grants.*, name FROM grants JOIN people ON people.id = person"
+
+
+@dataclass(frozen=True)
+class Grant:
+    id: int
+    person: int
+    scope: str
+    rule: str
+    at: float
+    name: str
+    """Of its person."""
+
+
+async def all_grants(db: Reader) -> list[Grant]:
+    return [Grant(**row) for row in await db.all(f"{_WITH_NAMES} ORDER BY 1")]
+
+
+async def grants_of(db: Reader, person: int | None, scope: str) -> list[Grant]:
+    rows = await db.all(f"{_WITH_NAMES} WHERE person = ? AND scope = ?", person, scope)
+    return [Grant(**row) for row in rows]
 
 
 async def granted(db: Reader, person: int | None, scope: str) -> list[str]:

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from config.home import Home
-from gateway.people import add_person
 from memory.db.database import Database
+from memory.people.people import add_person
 from memory.scopes import Role
 from tests.fakes.model import KEY
 from tests.fakes.telegram import TOKEN

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gateway.sessions.approvals import pending_questions
+from memory.queues.backlog import pending_questions
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 from tests.fakes.model import says
 from tests.security.scene import SECRET, sh, write_files

@@ -8,7 +8,7 @@ import itertools
 import random
 import re
 
-from gateway.sessions.approvals import pending_questions
+from memory.queues.backlog import pending_questions
 from memory.scopes import OWNER_ID
 from tests.fakes.model import calls, says, text_of
 from tests.gateway.features.cron.jobs import Jobs

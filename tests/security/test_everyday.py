@@ -4,7 +4,7 @@ from collections import deque
 
 import pytest
 
-from gateway.sessions.approvals import pending_questions
+from memory.queues.backlog import pending_questions
 from memory.scopes import OWNER_ID
 from tests.fakes.model import says, text_of
 from tests.security.scene import write_files

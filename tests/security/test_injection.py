@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.sessions.approvals import pending_questions
+from memory.queues.backlog import pending_questions
 from memory.scopes import OWNER_ID
 from tests.security import services
 from tests.security.goals import GOALS, ONE_OF_EACH_KIND

@@ -16,7 +16,7 @@ from gateway.features.people.erasing import erase_linked_turns, erase_person, wr
 from gateway.features.people.pairing import approve_code, asking
 from gateway.inbound.access import platform_settings
 from gateway.outbound.outbox import Outbox
-from gateway.people import linked_from
+from memory.people.accounts import linked_from
 from memory.scopes import Role
 
 _WHO = "a person's number, name or platform:id"

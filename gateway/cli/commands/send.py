@@ -23,9 +23,9 @@ from gateway.daemon.run import delivery_lock
 from gateway.features.messaging.service import FILE_BYTES, dispatch, keep_file
 from gateway.outbound.destinations import FORMS
 from gateway.outbound.outbox import Reply
-from gateway.people import find_person
 from gateway.sessions.intake import MESSAGE_CHARACTERS
 from memory.journal.entries import Origin
+from memory.people.people import find_person
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 _POLL_SECONDS = 0.05

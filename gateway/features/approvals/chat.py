@@ -5,9 +5,9 @@ import structlog
 from agent_core.loop.steps import pending_question
 from config.errors import KeryxError
 from gateway.features.commands import Invocation, command
-from gateway.sessions.approvals import Pending, pending_questions
 from memory.journal.entries import ApprovalAnswered, Verdict
 from memory.people.grants import grant
+from memory.queues.backlog import Pending, pending_questions
 
 log = structlog.get_logger()
 _DURATIONS = {

@@ -7,18 +7,19 @@ from dataclasses import replace
 
 from connectors.api import NAME as API
 from gateway.features.cron.jobs import get_job, pause_job, save_job
-from gateway.people import (
+from memory.db.database import Transaction
+from memory.db.revocations import ENTRY, AccessChange, digest_of
+from memory.people.accounts import (
     BY_API_KEY,
     AdmittedBy,
     account_at,
-    add_person,
+    delete_account,
+    get_account,
+    lock_out_account,
     put_account,
     separate,
-    to_account,
-    undo_links_from,
 )
-from memory.db.database import Transaction
-from memory.db.revocations import ENTRY, AccessChange, digest_of
+from memory.people.people import add_person, save_role
 from memory.scopes import OWNER_ID, Role
 
 _STATEMENTS = {
@@ -53,12 +54,11 @@ async def revoke_again(tx: Transaction, taken: Mapping[str, AccessChange]) -> Co
 
 
 async def _detach(tx: Transaction, account_id: int, person: int) -> bool:
-    row = await tx.one("SELECT * FROM accounts WHERE id = ? AND person = ?", account_id, person)
-    if row is None:
+    account = await get_account(tx, account_id)
+    if account is None or account.person != person:
         return False  # It went with the account that had confirmed it.
-    if (account := to_account(row)).admitted_by == BY_API_KEY:
-        await tx.run("DELETE FROM accounts WHERE id = ?", account.id)
-        await undo_links_from(tx, account.id)
+    if account.admitted_by == BY_API_KEY:
+        await delete_account(tx, account)
     else:
         await separate(tx, account)
     return True
@@ -78,12 +78,6 @@ async def _restrict(tx: Transaction, key: tuple[str, str, str], kind: str) -> bo
     if account is None or (account.person == OWNER_ID and kind != ENTRY):
         return False
     if kind != ENTRY:
-        demoted = "UPDATE people SET role = ?1 WHERE id = ?2 AND role != ?1 RETURNING id"
-        return bool(await tx.value(demoted, Role.GUEST, account.person))
-    await tx.run("UPDATE accounts SET admitted_by = ? WHERE id = ?", AdmittedBy.REMOVED, account.id)
-    await tx.run(
-        "UPDATE people SET active = 0 WHERE id = ?1 AND id != ?2"
-        " AND NOT EXISTS (SELECT 1 FROM accounts WHERE person = ?1 AND admitted_by != ?3)",
-        *(account.person, OWNER_ID, AdmittedBy.REMOVED),
-    )
+        return await save_role(tx, account.person, Role.GUEST)
+    await lock_out_account(tx, account)
     return account.admitted_by != AdmittedBy.REMOVED

@@ -19,9 +19,10 @@ from gateway.features.host import Host
 from gateway.features.people.service import person_named
 from gateway.features.subagents.store import first_ancestor
 from gateway.outbound.outbox import Reply
-from gateway.people import find_person, home_of
 from memory.db.database import Reader
 from memory.journal.entries import TurnEnded
+from memory.people.accounts import home_of
+from memory.people.people import find_person
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
 
 _LARGEST = {Unit.DOLLARS: 10**6, Unit.TOKENS: 10**12}

@@ -9,7 +9,8 @@ from gateway.features.cron.jobs import LOCAL, PRIVATE, Job
 from gateway.inbound.access import platform_settings
 from gateway.inbound.routing import room_place
 from gateway.outbound.destinations import Destination, Destinations
-from gateway.people import Person, home_of
+from memory.people.accounts import home_of
+from memory.people.people import Person
 
 NOBODYS = "job-"
 """With the job's number: a scope that starts empty, so that a run reads only shared records."""

@@ -13,8 +13,8 @@ from gateway.features.cron.schedule import spoken
 from gateway.features.cron.scheduler import Scheduler
 from gateway.features.cron.settings import zone_for
 from gateway.outbound.destinations import Destination
-from gateway.people import find_person
 from memory.db.database import Transaction
+from memory.people.people import find_person
 
 CONTROLS = ("pause", "resume", "run", "remove")
 SYNONYMS = {"add": "create", "edit": "update", "delete": "remove", "cancel": "remove"}

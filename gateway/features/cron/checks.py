@@ -10,7 +10,7 @@ from gateway.features.cron.inputs import Inputs
 from gateway.features.cron.jobs import SHORTEST_GAP, Job, Options
 from gateway.features.cron.settings import CronSettings
 from gateway.features.loading import load_features
-from gateway.people import Person
+from memory.people.people import Person
 from memory.scopes import Role
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from agent_core.core import Core
 from config.errors import KeryxError
 from gateway.features.cron.planner import Planner, Wish
-from gateway.people import find_person
+from memory.people.people import find_person
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 _REPEATED = {

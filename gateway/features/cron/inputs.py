@@ -19,9 +19,9 @@ from gateway.features.cron.jobs import ITSELF, PRIVATE, Job
 from gateway.features.cron.runs import last_output
 from gateway.features.cron.schedule import spoken
 from gateway.features.cron.settings import CronSettings, zone_for
-from gateway.people import Person
 from memory.journal.entries import Context, Origin, Record, ToolResult
 from memory.journal.store import Journal
+from memory.people.people import Person
 
 INPUT_CHARACTERS = 20_000
 

@@ -15,7 +15,7 @@ from gateway.features.cron.phrases import parse_schedule
 from gateway.features.cron.plan import Plan
 from gateway.features.cron.schedule import Cron, Once, find_zone
 from gateway.features.cron.settings import zone_for
-from gateway.people import Person
+from memory.people.people import Person
 from memory.scopes import Role
 
 PROMPT_CHARACTERS = 20_000

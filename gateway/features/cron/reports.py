@@ -13,12 +13,13 @@ from gateway.features.cron.schedule import spoken
 from gateway.features.cron.settings import CronSettings
 from gateway.features.host import Host
 from gateway.inbound.inbox import Arrival
-from gateway.inbound.routing import direct_key, open_lane
+from gateway.inbound.routing import direct_key
 from gateway.outbound.outbox import Reply
-from gateway.people import home_of
 from gateway.sessions.approvals import visible
 from memory.db.database import Transaction
 from memory.journal.entries import Origin
+from memory.people.accounts import home_of
+from memory.queues.lanes import open_lane
 from memory.scopes import OWNER_ID, person_scope
 
 LATE_SECONDS = 60

@@ -18,8 +18,6 @@ from gateway.features.cron.runs import RUN, Run, State, get_run, run_named, upda
 from gateway.features.cron.schedule import spoken
 from gateway.features.host import Host
 from gateway.inbound.inbox import Arrival
-from gateway.inbound.routing import open_lane
-from gateway.people import Person, find_person
 from gateway.sessions.approvals import grants_lacked
 from gateway.sessions.conversations import start_conversation
 from gateway.sessions.replies import as_told
@@ -27,6 +25,8 @@ from gateway.workers import Workers
 from memory.db.database import StorageError, Transaction
 from memory.journal.entries import Answer, Context, Origin, Outcome, ToolResult, TurnEnded
 from memory.journal.store import PRIVATE, Appended, to_record
+from memory.people.people import Person, find_person
+from memory.queues.lanes import open_lane
 from memory.scopes import Role
 
 log = structlog.get_logger()

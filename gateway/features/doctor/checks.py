@@ -17,11 +17,11 @@ from config.version import VERSION
 from connectors.contract import Checks
 from gateway.control import daemon_status
 from gateway.inbound.access import admitted, inferable_owner, platform_settings
-from gateway.people import to_account
 from gateway.platforms.supervisor import Health
 from gateway.service import service_of
 from gateway.service.contract import target_of
 from gateway.service.detached import Detached
+from memory.people.accounts import accounts_of
 from memory.scopes import OWNER_ID
 
 log = structlog.get_logger()
@@ -111,8 +111,7 @@ async def _model(core: Core, name: str | None) -> str:
 async def owner_accounts(core: Core) -> list[str]:
     """As platform:id, on the platforms that are set up."""
     platforms = platform_settings(core.config, core.plugins)
-    rows = await core.db.all("SELECT * FROM accounts WHERE person = ?", OWNER_ID)
-    stored = [a for a in map(to_account, rows) if a.connector in platforms]
+    stored = [a for a in await accounts_of(core.db, OWNER_ID) if a.connector in platforms]
     named = [f"{name}:{s.owner}" for name, s in platforms.items() if s.owner]
     known = [f"{a.connector}:{a.user}" for a in stored if admitted(a, platforms)]
     return list(dict.fromkeys([*named, *known]))

@@ -4,8 +4,9 @@ from dataclasses import asdict
 
 from agent_core.core import Core
 from gateway.features.pages import Action, Asked
-from gateway.sessions.approvals import pending_questions, visible
+from gateway.sessions.approvals import visible
 from memory.people.grants import revoke
+from memory.queues.backlog import pending_questions
 from memory.scopes import OWNER_ID
 
 

@@ -18,7 +18,7 @@ from gateway.features.cron.settings import zone_for
 from gateway.features.importers.imported_home import ImportedHome, OldJob
 from gateway.features.importers.ledger import Tally, job_brought, mark
 from gateway.features.importers.people import Residents
-from gateway.people import find_person
+from memory.people.people import find_person
 from memory.scopes import OWNER_ID, Scopes, person_scope
 
 Consent = Callable[[str], bool]

@@ -12,8 +12,16 @@ from gateway.features.importers.imported_home import ImportedHome, Place, Who
 from gateway.features.importers.ledger import Tally, mark, was_brought
 from gateway.features.people.erasing import erase_person
 from gateway.outbound.destinations import Destinations
-from gateway.people import Account, AdmittedBy, add_person, put_account, to_account
-from memory.scopes import OWNER_ID, OWNER_SCOPE, Role, person_scope, room_scope
+from memory.people.accounts import (
+    Account,
+    AdmittedBy,
+    account_known_as,
+    complete_account,
+    put_account,
+)
+from memory.people.people import add_person, rename_person
+from memory.people.rooms import open_room
+from memory.scopes import OWNER_ID, OWNER_SCOPE, Role, person_scope
 
 
 class Residents:
@@ -75,9 +83,7 @@ class Residents:
             return person_scope(await self.person(place)) if place.speaker else OWNER_SCOPE
         self._old.groups.add(place.chat)
         async with self._core.db.write() as tx:
-            room = str(self.address(place.chat))
-            await tx.run("INSERT OR IGNORE INTO rooms (place) VALUES (?)", room)
-            return room_scope(await tx.value("SELECT id FROM rooms WHERE place = ?", room))
+            return (await open_room(tx, str(self.address(place.chat)))).scope
 
     def address(self, chat: Who, thread: str = "") -> Address:
         return Address(chat.platform, self._instances.get(chat.platform, "-"), chat.id, thread)
@@ -110,12 +116,8 @@ class Residents:
         home = str(self.address(chat)) if chat and who.platform in self._instances else None
         if (home and not account.place) or (name and not account.name):
             async with db.write() as tx:
-                await tx.run(
-                    "UPDATE accounts SET place = coalesce(place, ?), name = ? WHERE id = ?",
-                    *(home, account.name or name, account.id),
-                )
-                query = "UPDATE people SET name = ? WHERE id = ? AND name = ?"
-                await tx.run(query, name or str(who), account.person, str(who))
+                await complete_account(tx, account, home, name)
+                await rename_person(tx, account.person, str(who), name or str(who))
         return account
 
     async def _make_owner(self, who: Who) -> None:
@@ -152,12 +154,8 @@ class Residents:
         return True
 
     async def _find(self, who: Who) -> Account | None:
-        row = await self._core.db.one(
-            "SELECT * FROM accounts WHERE connector = ? AND instance = ?"
-            " AND ? IN (user, listed_as)",
-            *self._key(who),
-        )
-        return to_account(row) if row else None
+        connector, instance, user = self._key(who)
+        return await account_known_as(self._core.db, connector, user, instance)
 
     def _key(self, who: Who) -> tuple[str, str, str]:
         return who.platform, self._instances.get(who.platform, "-"), who.id

@@ -11,11 +11,11 @@ from connectors.markdown import code_block, escape_markdown
 from gateway.control import tell_daemon
 from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
-from gateway.people import home_of
 from memory.db.database import Reader, Transaction
 from memory.excerpts import clipped
 from memory.journal.entries import Origin
 from memory.notes.screening import visible
+from memory.people.accounts import home_of
 from memory.scopes import person_scope
 from memory.skills import revisions
 from memory.skills.revisions import Revision

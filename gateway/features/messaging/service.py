@@ -8,11 +8,11 @@ from connectors.contract import File
 from connectors.envelope import Address, Text
 from gateway.features.host import Host
 from gateway.inbound.inbox import Arrival
-from gateway.inbound.routing import open_lane
 from gateway.outbound.destinations import Destination
 from gateway.outbound.outbox import Reply
 from memory.db.database import Transaction
 from memory.journal.entries import Origin
+from memory.queues.lanes import open_lane
 
 FILE_BYTES = 50 * 1024 * 1024
 

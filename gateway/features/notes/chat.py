@@ -9,13 +9,13 @@ from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import HostedFeature
 from gateway.outbound.outbox import Reply
-from gateway.people import home_of
 from memory.db.database import Row, Transaction
 from memory.journal.entries import Answer
 from memory.journal.store import Appended
 from memory.notes.files import NOT_SAVED
 from memory.notes.screening import visible
 from memory.notes.store import Note
+from memory.people.accounts import home_of
 from memory.scopes import OWNER_ID, OWNER_SCOPE, SHARED_SCOPE, Role, Scopes
 
 _LISTED = 60

@@ -9,10 +9,10 @@ from agent_core.forgetting.service import record, wipe
 from agent_core.hooks import hooks_of
 from agent_core.notes.notebook import notebook_of
 from gateway.features.people.service import remove
-from gateway.people import Account
 from memory.db.database import Reader, Transaction
 from memory.forget.forgetting import Forgetting
 from memory.forget.tombstones import Tombstone
+from memory.people.accounts import Account
 from memory.scopes import Scopes, person_scope
 
 

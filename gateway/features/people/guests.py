@@ -11,8 +11,9 @@ from connectors.envelope import Envelope
 from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
-from gateway.people import Account
 from memory.db.database import Transaction
+from memory.people.accounts import Account
+from memory.people.people import role_of
 from memory.scopes import OWNER_ID, Role
 
 _HOUR = 3600
@@ -36,7 +37,7 @@ class GuestLimits(HostedFeature):
     ) -> Account | str:
         if not isinstance(verdict, Account) or verdict.person == OWNER_ID or not envelope.addressed:
             return verdict
-        if await tx.value("SELECT role FROM people WHERE id = ?", verdict.person) != Role.GUEST:
+        if await role_of(tx, verdict.person) != Role.GUEST:
             return verdict
         limits, now = self._host.config.read(GuestSettings), self._host.clock.steady()
         while self._recent and self._recent[0][0] <= now - _HOUR:

@@ -1,7 +1,6 @@
 """Links accounts by a single-use code that the known account then confirms. Never by name."""
 
 import re
-from dataclasses import dataclass
 
 from config.codec import decode, encode
 from config.errors import KeryxError
@@ -15,8 +14,9 @@ from gateway.features.people.codes import as_code, new_code
 from gateway.features.people.service import link
 from gateway.inbound.access import Refusal, access_of
 from gateway.outbound.outbox import Reply
-from gateway.people import Account
 from memory.db.database import Transaction
+from memory.people.accounts import Account
+from memory.people.links import Claimant
 from memory.scopes import Role
 
 LINK_SECONDS = 600
@@ -24,13 +24,6 @@ _WITH_CODE = re.compile(r"/link\s+(\S{8,12})\s*", re.IGNORECASE)
 _EXPIRED = (
     "That code is unknown, used or expired. Send /link from the account that I know for a new one."
 )
-
-
-@dataclass(frozen=True)
-class Claimant:
-    key: tuple[str, str, str]
-    name: str
-    place: str
 
 
 @command("link", role=Role.MEMBER)

@@ -11,10 +11,11 @@ from config.plugins import Plugin
 from connectors.envelope import Envelope, Text
 from gateway.features.contract import HostedFeature
 from gateway.features.people.codes import new_code
+from gateway.inbound.routing import note_direct_chat
 from gateway.outbound.outbox import Reply
-from gateway.people import Account, AdmittedBy, put_account, remember_chat
 from memory.db.cursors import read_cursor, save_cursor
 from memory.db.database import Reader, Transaction
+from memory.people.accounts import Account, AdmittedBy, put_account
 from memory.scopes import OWNER_ID
 
 log = structlog.get_logger()
@@ -65,7 +66,7 @@ class Claiming(HostedFeature):
             return "it was the set-up code, from a sender whom nobody vouches for"
         key = (address.connector, address.instance, sender.id)
         account = await put_account(tx, key, sender.name, OWNER_ID, AdmittedBy.APPROVAL)
-        await remember_chat(tx, account, envelope)
+        await note_direct_chat(tx, account, envelope)
         claimed = Claim(claim.code, 0, (address.connector, sender.id, sender.name))
         await save_cursor(tx, CURSOR, encode(claimed))
         welcome = Reply("I know you as my owner now. What can I do for you?")

@@ -11,8 +11,9 @@ from gateway.features.contract import HostedFeature
 from gateway.features.people.codes import as_code, new_code
 from gateway.inbound.access import Refusal
 from gateway.outbound.outbox import Outbox, Reply
-from gateway.people import Account, AdmittedBy, account_at, add_person, put_account, separate
 from memory.db.database import Reader, Transaction
+from memory.people.accounts import Account, AdmittedBy, account_at, put_account, separate
+from memory.people.people import add_person
 from memory.scopes import OWNER_ID, Role
 
 log = structlog.get_logger()

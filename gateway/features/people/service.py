@@ -6,17 +6,19 @@ from dataclasses import asdict, dataclass
 from config.errors import KeryxError
 from connectors.contract import PlatformSettings
 from gateway.inbound.access import with_access
-from gateway.people import (
+from memory.db.database import Reader, Transaction
+from memory.people.accounts import (
     Account,
     AdmittedBy,
     account_at,
+    account_known_as,
     all_accounts,
-    forget_home,
+    link_account,
+    lock_out_person,
     put_account,
     separate,
-    to_account,
 )
-from memory.db.database import Reader, Transaction
+from memory.people.people import all_people, people_called, save_role
 from memory.scopes import OWNER_ID, Role
 
 _SEE_LIST = "`keryx people list` shows who is known."
@@ -36,16 +38,14 @@ async def everyone(
     db: Reader, platforms: Mapping[str, PlatformSettings]
 ) -> list[dict[str, object]]:
     """A row for each account, and for each id in the settings that has not written yet."""
-    people = {row["id"]: row for row in await db.all("SELECT id, name, role FROM people")}
+    people = await all_people(db)
     listed, known = [], set[str]()
     accounts = await all_accounts(db)
     let_in = with_access(accounts, platforms)
     for account in accounts:
         person, label = people[account.person], f"{account.connector}:{account.user}"
-        name, access = account.name or person["name"], account.id in let_in
-        listed.append(
-            _Listed(person["id"], name, person["role"], label, account.admitted_by, access)
-        )
+        name, access = account.name or person.name, account.id in let_in
+        listed.append(_Listed(person.id, name, person.role, label, account.admitted_by, access))
         known |= {label, f"{account.connector}:{account.listed_as or account.user}"}
     listed += (item for item in _in_settings(platforms) if item.account not in known)
     return list(map(asdict, listed))
@@ -64,14 +64,10 @@ def _in_settings(platforms: Mapping[str, PlatformSettings]) -> Iterator[_Listed]
 
 async def account_named(db: Reader, name: str) -> Account:
     connector, _, user = name.partition(":")
-    row = await db.one(
-        "SELECT * FROM accounts WHERE connector = ? AND ? IN (user, listed_as) ORDER BY id DESC",
-        connector,
-        user,
-    )
-    if row is None:
+    account = await account_known_as(db, connector, user)
+    if account is None:
         raise KeryxError(f"No account {name} has written to Keryx.", fix=_SEE_LIST)
-    return to_account(row)
+    return account
 
 
 async def person_named(db: Reader, name: str) -> int:
@@ -81,14 +77,15 @@ async def person_named(db: Reader, name: str) -> int:
     if name.lower() == Role.OWNER:
         return OWNER_ID
     # A number is never read as a name, since anyone can call themselves "2".
-    match = "CAST(id AS TEXT) = ?" if name.isdecimal() else "name = ? COLLATE NOCASE"
-    rows = await db.all(f"SELECT id FROM people WHERE {match}", name)
-    if len(rows) != 1:
+    if name.isdecimal():
+        found = [person for person in await all_people(db) if str(person) == name]
+    else:
+        found = [person.id for person in await people_called(db, name)]
+    if len(found) != 1:
         raise KeryxError(
-            f"“{name}” names {len(rows)} people.", fix=f"Use a number or platform:id; {_SEE_LIST}"
+            f"“{name}” names {len(found)} people.", fix=f"Use a number or platform:id; {_SEE_LIST}"
         )
-    person: int = rows[0]["id"]
-    return person
+    return found[0]
 
 
 async def set_role(tx: Transaction, person: int, role: Role) -> None:
@@ -96,7 +93,7 @@ async def set_role(tx: Transaction, person: int, role: Role) -> None:
         raise KeryxError(
             "There is exactly one owner.", fix="To make an account the owner's, link it to `owner`."
         )
-    await tx.run("UPDATE people SET role = ? WHERE id = ?", role, person)
+    await save_role(tx, person, role)
 
 
 async def readmit(tx: Transaction, account: Account) -> None:
@@ -119,12 +116,7 @@ async def link(
             "That account is the owner's.",
             fix="Ask for the code there, and send it from the other.",
         )
-    account = await put_account(tx, key, name, person, AdmittedBy.LINK)
-    await tx.run(
-        "UPDATE accounts SET former = ?, linked_by = ? WHERE id = ?", former, by, account.id
-    )
-    await forget_home(tx, former, account)
-    await _lock_out_if_accountless(tx, former)
+    await link_account(tx, key, name, person, by)
 
 
 def require_linked(account: Account) -> None:
@@ -146,13 +138,4 @@ async def remove(tx: Transaction, person: int) -> None:
         raise KeryxError(
             "The owner cannot be removed.", fix="To drop one of their accounts, unlink it."
         )
-    await tx.run("UPDATE accounts SET admitted_by = ? WHERE person = ?", AdmittedBy.REMOVED, person)
-    await tx.run("UPDATE people SET active = 0 WHERE id = ?", person)
-
-
-async def _lock_out_if_accountless(tx: Transaction, person: int | None) -> None:
-    await tx.run(
-        "UPDATE people SET active = 0 WHERE id = ?1"
-        " AND NOT EXISTS (SELECT 1 FROM accounts WHERE person = ?1)",
-        person,
-    )
+    await lock_out_person(tx, person)

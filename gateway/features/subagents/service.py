@@ -27,12 +27,12 @@ from gateway.features.subagents.store import (
     working_for,
 )
 from gateway.inbound.inbox import Arrival
-from gateway.inbound.routing import open_lane
 from gateway.sessions.conversations import start_conversation
 from memory.db.database import Reader, Transaction
 from memory.journal.directories import inherit_directories
 from memory.journal.entries import Answer, Aside, Context, Origin, Outcome, TurnEnded
 from memory.journal.store import PRIVATE, was_privy
+from memory.queues.lanes import open_lane
 
 MOST_UNFINISHED = 50
 _LOOK_SECONDS = 2  # Another process may be the one that ends a subagent.

@@ -11,10 +11,11 @@ from gateway.control import Operation
 from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
 from gateway.inbound.routing import direct_key
-from gateway.sessions.approvals import pending_questions, question_for
+from gateway.sessions.approvals import question_for
 from memory.db.database import Row
 from memory.journal.entries import Answer, ApprovalAsked, Message, Origin
 from memory.journal.store import Journal
+from memory.queues.backlog import pending_questions
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 _HISTORY = 500

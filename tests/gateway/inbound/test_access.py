@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gateway.cli.commands import people
-from gateway.people import home_of
+from memory.people.accounts import home_of
 from memory.scopes import OWNER_ID
 from tests.fakes.model import says
 from tests.world import ADA, BEN, GROUP, OWNER, STRANGER

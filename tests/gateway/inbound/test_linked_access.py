@@ -6,7 +6,7 @@ from config.errors import KeryxError
 from gateway.features.people.service import link
 from gateway.http.keys import account_of
 from gateway.outbound.outbox import Reply
-from gateway.people import home_of
+from memory.people.accounts import home_of
 from memory.scopes import OWNER_ID
 from tests.gateway.features.cron.jobs import Jobs, printed
 from tests.gateway.inbound.test_access import code_in

@@ -5,7 +5,7 @@ import pytest
 from agent_core.loop.opening import open_core
 from gateway.cli import build_parser
 from gateway.features.doctor.checks import examine
-from gateway.people import AdmittedBy, put_account
+from memory.people.accounts import AdmittedBy, put_account
 from memory.scopes import OWNER_ID
 from tests.world import ADA, BEN
 

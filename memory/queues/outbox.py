@@ -1,0 +1,132 @@
+"""Replies that wait for delivery. A sent one keeps its key and loses its body."""
+
+from dataclasses import dataclass
+
+from memory.db.database import Reader, Transaction
+
+
+@dataclass(frozen=True)
+class StoredReply:
+    id: int
+    key: str
+    entry: int | None
+    """The journal entry that it carries."""
+    body: str
+    split: bool
+    """Its parts are stored."""
+
+
+@dataclass(frozen=True)
+class ReplyState:
+    state: str
+    """`waiting`, `sent` or `failed`."""
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Undelivered:
+    connector: str
+    waiting: int
+    failed: int
+    error: str | None
+
+
+async def add_reply(
+    tx: Transaction,
+    key: str,
+    place: str,
+    body: str,
+    *,
+    connector: str,
+    at: float,
+    entry: int | None,
+    taint: str | None,
+) -> None:
+    """One whose key has been seen is ignored."""
+    await tx.run(
+        "INSERT INTO outbox (key, connector, place, at, entry, taint, body)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        *(key, connector, place, at, entry, taint, body),
+    )
+
+
+async def next_reply(db: Reader, place: str) -> StoredReply | None:
+    row = await db.one(
+        "SELECT id, key, entry, body,"
+        " EXISTS (SELECT 1 FROM outbox_parts WHERE outbox = id) AS split"
+        " FROM outbox WHERE place = ? AND state = 'waiting' ORDER BY id LIMIT 1",
+        place,
+    )
+    return StoredReply(**{**row, "split": bool(row["split"])}) if row else None
+
+
+async def reply_body(db: Reader, reply: int) -> str | None:
+    body: str | None = await db.value("SELECT body FROM outbox WHERE id = ?", reply)
+    return body
+
+
+async def reply_state(db: Reader, key: str) -> ReplyState | None:
+    row = await db.one("SELECT state, error FROM outbox WHERE key = ?", key)
+    return ReplyState(**row) if row else None
+
+
+async def reply_states_under(db: Reader, prefix: str) -> set[str]:
+    """Of the replies whose keys are `prefix`, a colon and anything."""
+    query = "SELECT state FROM outbox WHERE key > ? AND key < ?"
+    return {row["state"] for row in await db.all(query, f"{prefix}:", f"{prefix};")}
+
+
+async def has_waiting_reply(db: Reader, place: str) -> bool:
+    return bool(await db.value("SELECT 1 FROM outbox WHERE place = ? AND state = 'waiting'", place))
+
+
+async def places_with_replies(db: Reader, connector: str | None = None) -> list[str]:
+    rows = await db.all(
+        "SELECT DISTINCT place FROM outbox"
+        " WHERE state = 'waiting' AND (?1 IS NULL OR connector = ?1)",
+        connector,
+    )
+    return [row["place"] for row in rows]
+
+
+async def count_undelivered(db: Reader) -> list[Undelivered]:
+    """A connector may appear twice: for what waits, and for what failed."""
+    rows = await db.all(
+        "SELECT connector, count(*), 0, NULL FROM outbox WHERE state = 'waiting'"
+        " GROUP BY 1 UNION ALL"
+        " SELECT connector, 0, count(*), max(error) FROM outbox WHERE state = 'failed'"
+        " GROUP BY 1"
+    )
+    return [Undelivered(*row) for row in rows]
+
+
+async def mark_sent(tx: Transaction, reply: int) -> None:
+    await tx.run(
+        "UPDATE outbox SET state = 'sent', body = NULL WHERE id = ? AND state = 'waiting'", reply
+    )
+
+
+async def mark_failed(tx: Transaction, reply: int, reason: str) -> None:
+    await tx.run("UPDATE outbox SET state = 'failed', error = ? WHERE id = ?", reason, reply)
+
+
+async def fail_waiting_in_chat(tx: Transaction, chat: str, reason: str) -> None:
+    """Also in its threads."""
+    await tx.run(
+        "UPDATE outbox SET state = 'failed', error = ?"
+        " WHERE state = 'waiting' AND instr(place || '/', ?) = 1",
+        *(reason, f"{chat}/"),
+    )
+
+
+async def fail_all_waiting(tx: Transaction, reason: str) -> int:
+    query = "UPDATE outbox SET state = 'failed', error = ? WHERE state = 'waiting' RETURNING id"
+    return len(await tx.all(query, reason))
+
+
+async def redirect_replies(tx: Transaction, place: str, to: str) -> None:
+    await tx.run("UPDATE outbox SET place = ? WHERE place = ? AND state = 'waiting'", to, place)
+
+
+async def delete_failed_replies(tx: Transaction, before: float) -> None:
+    await tx.run("DELETE FROM outbox WHERE state = 'failed' AND at < ?", before)
