@@ -93,6 +93,7 @@ class Places:
         return {
             "/": WRITE,
             **_rules(READ, ["/proc", "/sys", *own_code(), *shown]),
+            **_rules(WRITE, _unused_packages()),
             **self._run_later,
             **_rules(HIDDEN, [*closed, *_disks()]),
             f"{os.path.realpath(self._backups)}/keryx-": HIDDEN,  # Its folder may be the person's.
@@ -201,6 +202,12 @@ def own_code() -> list[str]:
     root = Path(__file__).parents[2]
     environment = [sys.prefix] if sys.prefix != sys.base_prefix else []
     return [*environment, os.__file__.rpartition("/")[0], *(str(root / p) for p in _PACKAGES)]
+
+
+def _unused_packages() -> list[str]:
+    """Where `pip install` goes for the Python that Keryx's own environment was made from."""
+    packages = str(Path(os.__file__).with_name("site-packages"))
+    return [] if packages in sys.path else [packages]
 
 
 def _rules(access: int, paths: Iterable[str | Path]) -> dict[str, int]:

@@ -4,11 +4,14 @@ import asyncio
 import contextlib
 import os
 import shutil
+import sysconfig
 import tempfile
 
 import psutil
 import pytest
 
+from agent_core.confinement.places import Places
+from config.settings import Config
 from tests.agent_core.confinement.conftest import KEY
 from tests.agent_core.confinement.test_confined import python
 from tests.fakes.server import until
@@ -85,6 +88,13 @@ async def test_backups_in_a_folder_of_the_persons_are_out_of_reach(idle_machine)
         text = (await run("cat *")).text
         assert KEY not in text
         assert "mine" in text
+
+
+def test_keryxs_code_is_closed_and_other_packages_of_its_python_are_not(idle_machine):
+    places = Places(Config(idle_machine.home, idle_machine.environ), "owner", idle_machine.project)
+
+    assert all(places.is_keryxs(os.path.realpath(module.__file__)) for module in (os, psutil))
+    assert not places.is_keryxs(f"{os.path.realpath(sysconfig.get_path('stdlib'))}/site-packages/a")
 
 
 async def test_a_socket_that_runs_things_is_for_an_operator(idle_machine, listen):
