@@ -59,7 +59,6 @@ class Recall(Hook):
             lambda: [row[:1] for row in rows if any(map(forgetting.matches, row[1:]))]
         )
         await tx.run_many("DELETE FROM passages WHERE id = ?", found)
-        await forgetting.scrub(tx, "imported_conversations", "name")
 
     async def purge(self, tx: Transaction) -> None:
         await searcher_of(self._core).purge(tx)

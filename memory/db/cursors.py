@@ -10,3 +10,15 @@ async def read_cursor(db: Reader, name: str) -> str | None:
 
 async def save_cursor(tx: Transaction, name: str, value: str) -> None:
     await tx.run("REPLACE INTO cursors VALUES (?, ?)", name, value)
+
+
+async def delete_cursor(tx: Transaction, name: str) -> None:
+    await tx.run("DELETE FROM cursors WHERE name = ?", name)
+
+
+async def delete_platform_cursors(tx: Transaction) -> None:
+    """Those that say how far a connector has read, and not how to reach someone."""
+    await tx.run(
+        "DELETE FROM cursors WHERE name LIKE '%/%/%' AND name NOT LIKE 'api/%'"
+        " AND name NOT LIKE '%/nicks' AND name NOT LIKE '%/windows'"
+    )

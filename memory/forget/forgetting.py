@@ -6,8 +6,6 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from memory.db.database import Transaction
-
 FORGOTTEN = "[forgotten]"
 _REACH = 300
 """How far a sentence is taken to run on either side of a match."""
@@ -102,18 +100,6 @@ class Forgetting:
                 prose = key in _PROSE or (key == "name" and "media_type" in value)
                 redacted[key] = self.redact(inner) if prose else inner
         return redacted
-
-    async def scrub(self, tx: Transaction, table: str, *columns: str) -> None:
-        """Redact text columns of a table that has `scope` and a rowid."""
-        for column in columns:
-            rows = await tx.all(
-                f"SELECT rowid, {column} FROM {table} WHERE scope = ? AND {column} IS NOT NULL",
-                self.scope,
-            )
-            await tx.run_many(
-                f"UPDATE {table} SET {column} = ? WHERE rowid = ?",
-                [(self.redact(text), row) for row, text in rows if self.matches(text)],
-            )
 
     def sentences(self, text: str) -> Iterator[tuple[int, int]]:
         """The start and end of each that goes."""

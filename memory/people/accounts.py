@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from config.errors import KeryxError
 from memory.db.database import Reader, Row, Transaction
 from memory.people.people import add_person
 from memory.queues.outbox import fail_waiting_in_chat
@@ -51,6 +52,11 @@ class Account:
     @property
     def key(self) -> AccountKey:
         return self.connector, self.instance, self.user
+
+    @property
+    def label(self) -> str:
+        """As people name it."""
+        return f"{self.connector}:{self.user}"
 
 
 async def all_accounts(db: Reader) -> list[Account]:
@@ -182,6 +188,11 @@ async def complete_account(tx: Transaction, account: Account, place: str | None,
 
 
 async def lock_out_person(tx: Transaction, person: int) -> None:
+    """Whatever the allowlists say. Their records stay."""
+    if person == OWNER_ID:
+        raise KeryxError(
+            "The owner cannot be removed.", fix="To drop one of their accounts, unlink it."
+        )
     await tx.run("UPDATE accounts SET admitted_by = ? WHERE person = ?", AdmittedBy.REMOVED, person)
     await tx.run("UPDATE people SET active = 0 WHERE id = ?", person)
 

@@ -28,3 +28,19 @@ async def known_names(db: Reader) -> set[str]:
     )
     names = {part for (name,) in rows for part in (name, *name.split())}
     return {name for name in names if name.lower() != "owner"}
+
+
+async def identities(db: Reader, person: int) -> list[str]:
+    """What tells them from someone who has their id in another copy of the home."""
+    rows = await db.all(
+        "SELECT name FROM people WHERE id = ?1"
+        " UNION SELECT connector || ':' || user FROM accounts WHERE person = ?1",
+        person,
+    )
+    return [text for (text,) in rows]
+
+
+async def account_names(db: Reader) -> dict[int, str]:
+    """As platform:id. It reads a database of any release, as a backup may be."""
+    rows = await db.all("SELECT id, connector || ':' || user AS name FROM accounts")
+    return {row["id"]: row["name"] for row in rows}

@@ -83,5 +83,9 @@ async def set_active_people(tx: Transaction, active: Collection[int]) -> None:
     )
 
 
+async def delete_person(tx: Transaction, person: int) -> None:
+    await tx.run("DELETE FROM people WHERE id = ?", person)
+
+
 def _to_person(row: Row) -> Person:
     return Person(**{**row, "role": Role(row["role"])})

@@ -65,3 +65,24 @@ async def set_waiting_aside(tx: Transaction, label: str) -> int:
         label,
     )
     return len(rows)
+
+
+async def message_bodies(db: Reader, scope: str) -> dict[int, str]:
+    rows = await db.all(
+        "SELECT inbox.id, body FROM inbox JOIN lanes ON lanes.id = lane"
+        " WHERE body IS NOT NULL AND scope = ?",
+        scope,
+    )
+    return {row["id"]: row["body"] for row in rows}
+
+
+async def replace_message(tx: Transaction, message: int, body: str) -> None:
+    await tx.run("UPDATE inbox SET body = ? WHERE id = ?", body, message)
+
+
+async def erase_messages(tx: Transaction, person: int, scope: str) -> None:
+    await tx.run(
+        "DELETE FROM inbox WHERE lane IN (SELECT id FROM lanes WHERE scope = ?)"
+        " OR body ->> '$.origin.person' = ?",
+        *(scope, person),
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from memory.db.database import Reader, Transaction
+from memory.scopes import OWNER_SCOPE
 
 
 @dataclass(frozen=True)
@@ -130,3 +131,28 @@ async def redirect_replies(tx: Transaction, place: str, to: str) -> None:
 
 async def delete_failed_replies(tx: Transaction, before: float) -> None:
     await tx.run("DELETE FROM outbox WHERE state = 'failed' AND at < ?", before)
+
+
+async def reply_bodies(db: Reader, scope: str, owners_connector: str) -> dict[int, str]:
+    """Of those for the scope's chats. Every chat on `owners_connector` is the owner's."""
+    rows = await db.all(
+        "SELECT id, body FROM outbox WHERE body IS NOT NULL AND place IN"
+        " (SELECT origin FROM entries WHERE scope = ?1 UNION SELECT place FROM rooms"
+        " WHERE 'room-' || id = ?1 UNION SELECT place FROM accounts"
+        " WHERE iif(person = 1, 'owner', 'person-' || person) = ?1"
+        " UNION SELECT place FROM outbox WHERE connector = ?2 AND ?1 = ?3)",
+        *(scope, owners_connector, OWNER_SCOPE),
+    )
+    return {row["id"]: row["body"] for row in rows}
+
+
+async def replace_reply(tx: Transaction, reply: int, body: str) -> None:
+    await tx.run("UPDATE outbox SET body = ? WHERE id = ?", body, reply)
+
+
+async def erase_replies(tx: Transaction, person: int, scope: str) -> None:
+    await tx.run(
+        "DELETE FROM outbox WHERE place IN (SELECT place FROM accounts WHERE person = ?1"
+        " UNION SELECT origin FROM entries WHERE scope = ?2 AND person = ?1)",
+        *(person, scope),
+    )

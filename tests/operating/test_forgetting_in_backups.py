@@ -12,11 +12,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_core.forgetting.service import SCRUB_OWED
 from config.codec import strings_in
 from gateway.features.backups import carrying
 from gateway.features.backups.kept import sole_writer
 from gateway.features.backups.unpacking import Backup
+from gateway.forgetting.service import SCRUB_OWED
 from memory.db.schema import copy_database
 from memory.forget.forgetting import Forgetting
 from memory.forget.tombstones import Tombstone, recover

@@ -8,7 +8,6 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from agent_core.forgetting.service import forget, outcome, plan, preview
 from agent_core.loop.opening import open_core
 from config.clock import Clock
 from config.errors import KeryxError
@@ -28,6 +27,7 @@ from gateway.console.scopes import add_scope_flag, existing_scope
 from gateway.control import tell_daemon
 from gateway.features.backups.schedule import scrub_backups
 from gateway.features.loading import load_features
+from gateway.forgetting.service import forget, outcome, plan, preview
 from memory.db.database import Database, Transaction
 from memory.notes.files import NOT_SAVED, Notebook
 from memory.notes.screening import scan, visible

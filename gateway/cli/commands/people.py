@@ -12,8 +12,8 @@ from gateway.control import tell_daemon
 from gateway.features.backups.schedule import scrub_backups
 from gateway.features.loading import load_features
 from gateway.features.people import service as roster
-from gateway.features.people.erasing import erase_linked_turns, erase_person, wrong_link
 from gateway.features.people.pairing import approve_code, asking
+from gateway.forgetting.erasing import erase_linked_turns, erase_person, wrong_link
 from gateway.inbound.access import platform_settings
 from gateway.outbound.outbox import Outbox
 from memory.people.accounts import linked_from

@@ -14,7 +14,7 @@ from gateway.features.backups.replaying import replaced_homes, replay, tombstone
 from gateway.features.backups.revoking import revoke_again
 from memory.db.database import Database
 from memory.db.revocations import AccessChange, Revocations
-from memory.db.schema import migrate
+from memory.db.whole_file import copy_rows
 
 CARRIED_TABLES = ("marks",)
 """Their rows join the backup's, and replace those with the same key, so the key must not be a
@@ -28,7 +28,7 @@ async def carry_over(old: Home, restored: Home, environ: dict[str, str]) -> list
         within = each.root.relative_to(restored.root)
         source = Home(old.root / within).database
         try:
-            await asyncio.to_thread(_carry_rows, source, each.database)
+            await asyncio.to_thread(copy_rows, source, each.database, CARRIED_TABLES)
         except sqlite3.Error as error:  # A damaged database is a common reason for a restore.
             problems.append(f"{source} cannot be read ({error}), so none of its records is kept.")
         if tombstones.get(within):
@@ -80,17 +80,3 @@ def _readable(home: Home, environ: dict[str, str]) -> Config | None:
 def _latest(folders: list[Path]) -> dict[str, AccessChange]:
     every = (change for folder in folders for change in Revocations(folder).all().values())
     return {change.digest: change for change in sorted(every, key=lambda change: change.at)}
-
-
-def _carry_rows(source: Path, target: Path) -> None:
-    if not source.exists():
-        return
-    migrate(target)
-    with contextlib.closing(sqlite3.connect(target)) as db, db:
-        db.execute("ATTACH ? AS old", (str(source),))
-        for table in CARRIED_TABLES:
-            found = db.execute("SELECT name FROM pragma_table_info(?, 'old')", (table,))
-            if columns := ", ".join(f'"{name}"' for (name,) in found.fetchall()):
-                db.execute(
-                    f"REPLACE INTO main.{table} ({columns}) SELECT {columns} FROM old.{table}"
-                )

@@ -20,6 +20,7 @@ from config.home import Home
 from config.version import VERSION
 from gateway.features.backups.sealed import sealing
 from memory.db.schema import applied_migrations, copy_database
+from memory.db.whole_file import begin_snapshot
 from memory.forget.tombstones import FILE as TOMBSTONES
 from memory.forget.tombstones import Tombstones
 
@@ -110,8 +111,7 @@ class _Packer:
                 # Notes and skills reach their files inside transactions, so this holds them still.
                 with _connected(home.database) as writer:
                     writer.execute("BEGIN IMMEDIATE")
-                    reader.execute("BEGIN")
-                    reader.execute("SELECT count(*) FROM sqlite_schema").fetchone()
+                    begin_snapshot(reader)
                     for name in _MIRRORS:
                         for mirror in home.root.glob(name):
                             self._add(mirror, (), put_off=_BULKY)

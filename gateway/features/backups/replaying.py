@@ -1,30 +1,21 @@
 """Forgets and erases, in an older copy of a home, what has been forgotten and erased since."""
 
 import asyncio
-import contextlib
-import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agent_core.forgetting.files import readings_of, received_files
-from agent_core.forgetting.service import forget, plan_again
 from agent_core.loop.opening import open_core
-from config.codec import strings_in
-from config.errors import KeryxError
 from config.home import Home
 from config.plugins import Plugins
 from config.settings import Config
 from gateway.features.loading import load_features
-from gateway.features.people.erasing import (
-    accounts_quoted,
-    erase_linked_turns,
-    erase_person,
-    identities,
-)
+from gateway.forgetting.erasing import accounts_quoted, erase_linked_turns, erase_person
+from gateway.forgetting.files import readings_of, received_files
+from gateway.forgetting.service import forget, plan_again
 from memory.db.database import Reader, connect
+from memory.db.whole_file import all_text
 from memory.forget.tombstones import Digest, Tombstone, Tombstones, recover
-
-_ROWS = 2000
+from memory.people.details import identities
 
 
 def tombstones_by_home(home: Home) -> dict[Path, list[Tombstone]]:
@@ -62,7 +53,7 @@ async def replay(copy: Config, tombstones: Sequence[Tombstone]) -> None:
 
 async def holds_any(database: Path, tombstones: Sequence[Tombstone]) -> bool:
     """Whether a lone copy of the database has anything that these would take."""
-    words = await asyncio.to_thread(recover, _of_words(tombstones), _in_database(database))
+    words = await asyncio.to_thread(recover, _of_words(tombstones), all_text(database))
     return bool(await _due(database, tombstones, words))
 
 
@@ -98,26 +89,10 @@ async def _has_person(database: Path, tombstone: Tombstone) -> bool:
 
 
 def _in_home(home: Home, scopes: set[str]) -> Iterator[str]:
-    yield from _in_database(home.database)
+    yield from all_text(home.database)
     for scope in scopes:
         folder = home.scope(scope)
         mirrors = (*folder.glob("*.md"), *folder.glob("skills/**/*"))
         for path in (*mirrors, *(home.blobs / scope).glob("*"), *received_files(home, scope)):
             yield path.name
             yield from readings_of(path) if path.is_file() else ()
-
-
-def _in_database(path: Path) -> Iterator[str]:
-    if not path.exists():
-        return
-    try:
-        with contextlib.closing(sqlite3.connect(path)) as db:
-            tables = db.execute(
-                "SELECT name FROM pragma_table_list WHERE type = 'table' AND name != 'vectors'"
-            )
-            for (table,) in tables.fetchall():
-                cursor = db.execute(f'SELECT * FROM "{table}"')
-                while rows := cursor.fetchmany(_ROWS):
-                    yield "\0".join(strings_in([value for row in rows for value in row]))
-    except sqlite3.Error as error:
-        raise KeryxError(f"Its database cannot be read: {error}.") from error

@@ -13,7 +13,6 @@ from pydantic import AfterValidator, Field, SecretStr
 from pydantic_settings import SettingsConfigDict
 
 from agent_core.core import Core
-from agent_core.forgetting.service import SCRUB_OWED
 from config.codec import decode, encode
 from config.errors import KeryxError
 from config.files import well_formed
@@ -26,6 +25,7 @@ from gateway.features.cron.phrases import parse_schedule
 from gateway.features.cron.schedule import Once
 from gateway.features.cron.settings import zone_for
 from gateway.features.host import Host
+from gateway.forgetting.service import SCRUB_OWED
 from gateway.outbound.outbox import Reply
 from gateway.service.subcommands import output_of, run_subcommand
 from memory.db.cursors import read_cursor, save_cursor

@@ -5,16 +5,6 @@ import re
 import secrets
 from dataclasses import dataclass
 
-from agent_core.forgetting.service import (
-    OUT_OF_REACH,
-    SCRUB_OWED,
-    expire,
-    finish_wipe,
-    forget,
-    outcome,
-    plan,
-    preview,
-)
 from agent_core.notes.settings import MemorySettings
 from agent_core.turn import Turn
 from config.errors import KeryxError
@@ -24,13 +14,20 @@ from connectors.markdown import escape_markdown
 from gateway.features.backups.schedule import scrub_backups
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import HostedFeature
-from gateway.features.forget.queues import forget_in_queues
 from gateway.features.host import Host
+from gateway.forgetting.plan import Erasure
+from gateway.forgetting.service import (
+    OUT_OF_REACH,
+    SCRUB_OWED,
+    expire,
+    finish_wipe,
+    forget,
+    outcome,
+    plan,
+    preview,
+)
 from gateway.outbound.outbox import Reply
 from memory.db.cursors import read_cursor, save_cursor
-from memory.db.database import Transaction
-from memory.forget.erasure import Erasure
-from memory.forget.forgetting import Forgetting
 from memory.scopes import Role
 
 _DAY = 24 * 3600
@@ -74,7 +71,7 @@ class Forget(HostedFeature):
         asked = _Asked(call.argument, secrets.token_hex(3), core.clock.now() + _ANSWER_SECONDS)
         self._asked[key] = asked
         lines = [f"- {escape_markdown(line)}" for line in preview(planned)]
-        opening = "No note or message has those words. " * planned.empty
+        opening = "No note or message has those words. " if planned.empty else ""
         closing = f"{OUT_OF_REACH} Go ahead with /forget yes."
         return Reply(
             "\n".join([f"{opening}This would go for good:", *lines, "", closing]),
@@ -106,9 +103,6 @@ class Forget(HostedFeature):
             async with self._host.db.write() as tx:
                 await self._host.outbox.tell_owner(tx, Reply(escape_markdown(error), Kind.FAILURE))
         return not error
-
-    async def forget(self, tx: Transaction, forgetting: Forgetting) -> None:
-        await forget_in_queues(tx, forgetting)
 
     async def next_work(self) -> float | None:
         return self._host.clock.now() - 1 if self._scrubs else None

@@ -10,7 +10,7 @@ from connectors.contract import PlatformSettings
 from connectors.envelope import Address
 from gateway.features.importers.imported_home import ImportedHome, Place, Who
 from gateway.features.importers.ledger import Tally, mark, was_brought
-from gateway.features.people.erasing import erase_person
+from gateway.forgetting.erasing import erase_person
 from gateway.outbound.destinations import Destinations
 from memory.people.accounts import (
     Account,

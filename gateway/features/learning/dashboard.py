@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import Any
 
 from agent_core.core import Core
-from agent_core.forgetting import service as forget
 from agent_core.notes.notebook import notebook_of
 from agent_core.skills import listing
 from agent_core.skills.conditions import Conditions
@@ -14,6 +13,7 @@ from config.errors import KeryxError
 from config.files import well_formed
 from gateway.control import tell_daemon
 from gateway.features.pages import Action, Asked
+from gateway.forgetting import service as forget
 from memory.db.database import Row
 from memory.notes import store as notes
 from memory.scopes import OWNER_SCOPE, Scopes

@@ -133,9 +133,4 @@ async def unlink(tx: Transaction, account: Account) -> None:
 
 
 async def remove(tx: Transaction, person: int) -> None:
-    """Lock someone out, whatever the allowlists say. Their records stay."""
-    if person == OWNER_ID:
-        raise KeryxError(
-            "The owner cannot be removed.", fix="To drop one of their accounts, unlink it."
-        )
     await lock_out_person(tx, person)

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import zstandard
 
 from agent_core.checkpoints import bounds, survey
-from gateway.features.people.erasing import erase_person
+from gateway.forgetting.erasing import erase_person
 from tests.agent_core.checkpoints.trees import checkpoints, sh, tree, turn
 from tests.agent_core.documents import files
 from tests.fakes.model import calls, says

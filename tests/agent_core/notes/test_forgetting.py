@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_core.forgetting.service import forget, plan
 from agent_core.policy import Effect, Reach
 from agent_core.tool import tool
 from config.errors import KeryxError
 from gateway.cli import build_parser
 from gateway.features.contract import Feature
-from gateway.features.people.erasing import erase_person
+from gateway.forgetting.erasing import erase_person
+from gateway.forgetting.service import forget, plan
 from gateway.outbound.outbox import Reply
 from memory.forget.forgetting import Forgetting
 from memory.journal.entries import Message, Outcome, StoredFile, TurnEnded

@@ -1,4 +1,4 @@
-"""The gateway's part in a forget: messages that still wait, and replies not yet delivered."""
+"""Forgets in the queues: messages that still wait, and replies not yet delivered."""
 
 import json
 from collections.abc import Sequence
@@ -11,45 +11,30 @@ from connectors.markup import RichText
 from connectors.terminal.seats import MAIN
 from memory.db.database import Transaction
 from memory.forget.forgetting import FORGOTTEN, Forgetting
-from memory.scopes import OWNER_SCOPE
+from memory.queues.inbox import message_bodies, replace_message
+from memory.queues.outbox import replace_reply, reply_bodies
+from memory.queues.parts import replace_part, unsent_parts
 
 
 async def forget_in_queues(tx: Transaction, forgetting: Forgetting) -> None:
-    inbox = await tx.all(
-        "SELECT inbox.id, body FROM inbox JOIN lanes ON lanes.id = lane"
-        " WHERE body IS NOT NULL AND scope = ?",
-        forgetting.scope,
-    )
-    outbox = await tx.all(
-        "SELECT id, body FROM outbox WHERE body IS NOT NULL AND place IN"
-        " (SELECT origin FROM entries WHERE scope = ?1 UNION SELECT place FROM rooms"
-        " WHERE 'room-' || id = ?1 UNION SELECT place FROM accounts"
-        " WHERE iif(person = 1, 'owner', 'person-' || person) = ?1"
-        " UNION SELECT place FROM outbox WHERE connector = ?2 AND ?1 = ?3)",
-        *(forgetting.scope, MAIN.connector, OWNER_SCOPE),
-    )
-    for table, rows in (("inbox", inbox), ("outbox", outbox)):
-        for row, body in rows:
-            if (new := forgetting.redact_prose(old := json.loads(body))) != old:
-                await tx.run(f"UPDATE {table} SET body = ? WHERE id = ?", json.dumps(new), row)
-    for reply, _ in outbox:
+    for message, body in (await message_bodies(tx, forgetting.scope)).items():
+        if (new := forgetting.redact_prose(old := json.loads(body))) != old:
+            await replace_message(tx, message, json.dumps(new))
+    for reply, body in (await reply_bodies(tx, forgetting.scope, MAIN.connector)).items():
+        if (new := forgetting.redact_prose(old := json.loads(body))) != old:
+            await replace_reply(tx, reply, json.dumps(new))
         await _forget_in_parts(tx, reply, forgetting)
 
 
 async def _forget_in_parts(tx: Transaction, reply: int, forgetting: Forgetting) -> None:
     """In place: a reply that was split afresh would start again from its first part."""
-    rows = await tx.all(
-        "SELECT number, body FROM outbox_parts WHERE outbox = ? AND body IS NOT NULL ORDER BY 1",
-        reply,
-    )
-    parts = [decode(Part, row["body"]) for row in rows]
+    rows = await unsent_parts(tx, reply)
+    parts = [decode(Part, row.body) for row in rows]
     texts = _redacted([part.text for part in parts], forgetting)
     for row, part, text in zip(rows, parts, texts, strict=True):
         new = part if text == part.text else replace(part, text=text, markdown=to_markdown(text))
-        await tx.run(
-            "UPDATE outbox_parts SET body = ? WHERE outbox = ? AND number = ?",
-            *(json.dumps(forgetting.redact_prose(json.loads(encode(new)))), reply, row["number"]),
-        )
+        body = json.dumps(forgetting.redact_prose(json.loads(encode(new))))
+        await replace_part(tx, reply, row.number, body)
 
 
 def _redacted(texts: Sequence[RichText], forgetting: Forgetting) -> list[RichText]:

@@ -11,9 +11,12 @@ from typing import Any
 
 from config.errors import KeryxError
 from config.files import well_formed
-from memory.db.database import Reader, Row, Transaction
+from memory.db.database import Reader, Transaction
 from memory.forget.forgetting import FORGOTTEN, Forgetting
-from memory.notes.store import Note, repin, to_note
+from memory.journal.edits import drop_summaries, replace_bodies
+from memory.journal.forgetting import RawEntry, bodies_holding, exchange_texts, raw_entries
+from memory.notes.forgetting import notes_numbered, wordings_in, wordings_of
+from memory.notes.store import Note, delete_notes
 from memory.scopes import SHARED_SCOPE
 
 PHRASE_CHARACTERS = 4000
@@ -60,122 +63,93 @@ class Erasure:
         """The plan for another copy of the database. A quotation takes only a note that is it."""
         scope = earlier.scope
         typed = Forgetting(scope, earlier.typed)
-        rows = await _revisions(db, scope, SHARED_SCOPE if shared else scope)
-        held = [n for n, text in rows if typed.matches(text) or earlier.matches_whole(text)]
-        return await cls._plan(db, earlier, await _notes(db, held), shared)
+        wordings = await wordings_in(db, scope, SHARED_SCOPE if shared else scope)
+        held = [w.note for w in wordings if typed.matches(w.text) or earlier.matches_whole(w.text)]
+        return await cls._plan(db, earlier, await notes_numbered(db, held), shared)
 
     @classmethod
     async def _plan(
         cls, db: Reader, sought: Forgetting, notes: list[Note], shared: bool
     ) -> "Erasure":
         scope = sought.scope
-        revisions = await db.all(
-            "SELECT text, json_extract(entries, '$[0]') AS source FROM note_revisions"
-            " WHERE note IN (SELECT value FROM json_each(?))",
-            json.dumps([note.id for note in notes]),
-        )
-        quotations, sources = {*sought.quotations, *(r["text"] for r in revisions)}, set[int]()
-        for source in {row["source"] for row in revisions}:
-            for row in await _exchange(db, scope, source):
-                sources.add(row["id"])
-                if row["id"] == source and _SHORTEST_QUOTATION <= len(row["text"]) <= 1000:
-                    quotations.add(row["text"])
+        wordings = await wordings_of(db, notes)
+        quotations, sources = {*sought.quotations, *(w.text for w in wordings)}, set[int]()
+        for source in {wording.source for wording in wordings}:
+            for entry, text in (await exchange_texts(db, scope, source)).items():
+                sources.add(entry)
+                if entry == source and _SHORTEST_QUOTATION <= len(text) <= 1000:
+                    quotations.add(text)
         erasure = cls(Forgetting(scope, sought.typed, quotations), notes, sources, shared)
         await erasure._read_on(db)
         return erasure
 
     async def apply(self, tx: Transaction) -> None:
-        scope = self.forgetting.scope
         await self._read_on(tx)
-        await tx.run_many(
-            "UPDATE entries SET body = ? WHERE id = ?",
-            [(body, entry) for entry, body in self.bodies.items()],
-        )
+        await replace_bodies(tx, self.bodies)
         await self._drop_files(tx)
-        # A summary may tell it in other words. Compaction writes another from what is left.
-        affected = [(conversation,) for conversation in self.conversations]
-        await tx.run_many(
-            "DELETE FROM entries WHERE conversation = ? AND kind = 'summary'", affected
-        )
-        await tx.run_many("UPDATE conversations SET live_from = 0 WHERE id = ?", affected)
-        await tx.run_many("DELETE FROM notes WHERE id = ?", [(note.id,) for note in self.notes])
-        for core in {(note.scope, note.target, note.project) for note in self.notes}:
-            await repin(tx, *core)
-        for table, column in (("held", "text"), ("grants", "rule")):
-            rows = await tx.all(f"SELECT id, {column} FROM {table} WHERE scope = ?", scope)
-            await tx.run_many(
-                f"DELETE FROM {table} WHERE id = ?",
-                [(row,) for row, text in rows if self.forgetting.matches(text)],
-            )
-        await self.forgetting.scrub(tx, "note_revisions", "reason")
-        await self.forgetting.scrub(tx, "conversations", "title")
+        await drop_summaries(tx, self.conversations)  # One may tell it in other words.
+        await delete_notes(tx, self.notes)
 
     async def _drop_files(self, tx: Transaction) -> None:
         """An entry that still named a deleted file would fail every later request."""
         for blob in self.blobs:
-            rows = await tx.all(
-                "SELECT id, body FROM entries WHERE scope = ? AND instr(body, ?)",
-                *(self.forgetting.scope, f'"{blob}"'),
-            )
-            for entry, body in rows:
+            bodies = await bodies_holding(tx, self.forgetting.scope, f'"{blob}"')
+            for entry, body in bodies.items():
                 value = json.loads(body)
                 value["files"] = [file for file in value.get("files", ()) if file["blob"] != blob]
-                await tx.run("UPDATE entries SET body = ? WHERE id = ?", _encoded(value), entry)
+                await replace_bodies(tx, {entry: _encoded(value)})
 
     async def _read_on(self, db: Reader) -> None:
         """Most of the journal is read before the transaction, so as not to hold up writers."""
         everywhere = any(note.scope == SHARED_SCOPE for note in self.notes)
-        while rows := await db.all(
-            "SELECT id, conversation, at, kind, scope, body FROM entries"
-            " WHERE id > ? AND (scope = ? OR ?) ORDER BY id LIMIT ?",
-            *(self.read_to, self.forgetting.scope, everywhere, _PAGE),
-        ):
+        scope = None if everywhere else self.forgetting.scope
+        while rows := await raw_entries(db, scope, self.read_to, _PAGE):
             await asyncio.to_thread(self._review, rows)
-            self.read_to = rows[-1]["id"]
+            self.read_to = rows[-1].id
 
-    def _review(self, rows: list[Row]) -> None:
+    def _review(self, rows: list[RawEntry]) -> None:
         refs = {f"note:{note.id}" for note in self.notes} | {f"entry:{id}" for id in self.sources}
         for row in rows:
-            body = row["body"]
+            body = row.body
             copies = not refs.isdisjoint(_REF.findall(body))
-            if not (copies or row["id"] in self.sources or self.forgetting.may_match(body)):
+            if not (copies or row.id in self.sources or self.forgetting.may_match(body)):
                 continue
             old = json.loads(body)
             if (new := self._rewritten(row, old, refs)) == old:
                 continue
-            if row["kind"] == "epoch":
+            if row.kind == "epoch":
                 new["fingerprint"] = ""  # So that the next request opens another.
             else:
-                self.conversations.add(row["conversation"])
-            if row["id"] in self.sources or new.get("quoted") != old.get("quoted"):
+                self.conversations.add(row.conversation)
+            if row.id in self.sources or new.get("quoted") != old.get("quoted"):
                 # The words may have been read out of a file in which no search can see them.
                 self.blobs.update(file["blob"] for file in old.get("files", ()))
-                self.read_out += self._read_out(old, whole=row["id"] in self.sources)
+                self.read_out += self._read_out(old, whole=row.id in self.sources)
             if "provider_state" in new:
                 new["provider_state"] = ""
-            self.bodies[row["id"]] = _encoded(new)
-            said = row["kind"] in _SPOKEN and row["scope"] == self.forgetting.scope
+            self.bodies[row.id] = _encoded(new)
+            said = row.kind in _SPOKEN and row.scope == self.forgetting.scope
             for key in ("text", "quoted") if said else ():
                 if new.get(key) != old.get(key):
-                    whole = row["id"] in self.sources
+                    whole = row.id in self.sources
                     excerpt = old[key] if whole else self.forgetting.first_sentence(old[key])
-                    self.excerpts.append((row["at"], excerpt))
+                    self.excerpts.append((row.at, excerpt))
 
     def _read_out(self, old: dict[str, Any], *, whole: bool) -> list[str]:
         """One message may bring several files, and only those that held the words go."""
         parts = _FILE_LABEL.split(old.get("quoted", ""))
         return [part.partition("\n")[0] for part in parts if whole or self.forgetting.matches(part)]
 
-    def _rewritten(self, row: Row, old: dict[str, Any], refs: set[str]) -> dict[str, Any]:
+    def _rewritten(self, row: RawEntry, old: dict[str, Any], refs: set[str]) -> dict[str, Any]:
         new = dict(old)
         if "context" in new:
             new["context"] = [item for item in new["context"] if refs.isdisjoint(item["refs"])]
-        if row["id"] in self.sources:
+        if row.id in self.sources:
             new |= _blanked(old)
-        elif row["kind"] == "tool_result" and not refs.isdisjoint(old["refs"]):
+        elif row.kind == "tool_result" and not refs.isdisjoint(old["refs"]):
             new["text"] = FORGOTTEN
         # In other people's conversations only our own copies go, never their words.
-        ours = row["scope"] == self.forgetting.scope or row["kind"] == "epoch"
+        ours = row.scope == self.forgetting.scope or row.kind == "epoch"
         if ours:
             new |= self.forgetting.redact_prose({k: v for k, v in new.items() if k != "tools"})
             if self.forgetting.matches(new.get("provider_state", "")):
@@ -200,25 +174,16 @@ async def _find_notes(
     db: Reader, scope: str, other: str, what: str
 ) -> tuple[list[Note], str | None]:
     """The notes, and the text to seek. A number that is no note's id is text, such as a PIN."""
-    rows = await _revisions(db, scope, other)
+    wordings = await wordings_in(db, scope, other)
     what = " ".join(well_formed(what).split())
     number = _NOTE_ID.fullmatch(what)
     # Its text may be in other notes too, as in the private original of a shared one.
-    texts = [row["text"] for row in rows if number and row["note"] == int(number[1])]
+    texts = [w.text for w in wordings if number and w.note == int(number[1])]
     if number and not texts and (what[0] == "#" or len(what) < _SHORTEST_BYTES):
         raise KeryxError(f"There is no note {number[1]}.", fix="List the notes to find its id.")
     typed = None if texts else _phrase(what)
     sought = Forgetting(scope, typed, texts)
-    return await _notes(db, [note for note, text in rows if sought.matches(text)]), typed
-
-
-async def _revisions(db: Reader, *scopes: str) -> list[Row]:
-    return await db.all("SELECT note, text FROM note_revisions WHERE scope IN (?, ?)", *scopes)
-
-
-async def _notes(db: Reader, ids: list[int]) -> list[Note]:
-    query = "SELECT * FROM notes WHERE id IN (SELECT value FROM json_each(?))"
-    return list(map(to_note, await db.all(query, json.dumps(ids))))
+    return await notes_numbered(db, [w.note for w in wordings if sought.matches(w.text)]), typed
 
 
 def _phrase(what: str) -> str:
@@ -230,15 +195,3 @@ def _phrase(what: str) -> str:
             fix=f"a note's id, or its words, in 3 to {PHRASE_CHARACTERS:,} characters.",
         )
     return phrase
-
-
-async def _exchange(db: Reader, scope: str, message: int | None) -> list[Row]:
-    """A message, and the answers to it."""
-    return await db.all(
-        "SELECT e.id, json_extract(e.body, '$.text') AS text"
-        " FROM entries m JOIN entries e USING (conversation)"
-        " WHERE m.id = ? AND m.scope = ? AND m.kind = 'message' AND (e.id = m.id"
-        " OR e.kind = 'answer' AND e.id > m.id AND e.id < coalesce((SELECT min(id) FROM entries"
-        " WHERE conversation = m.conversation AND id > m.id AND kind = 'turn_ended'), e.id + 1))",
-        *(message, scope),
-    )

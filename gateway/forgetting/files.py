@@ -14,7 +14,7 @@ from config.errors import KeryxError
 from config.files import decode_text
 from config.home import Home
 from config.plugins import lazy
-from memory.forget.erasure import Erasure
+from gateway.forgetting.plan import Erasure
 from memory.forget.forgetting import Forgetting
 
 _FILE_BYTES = 64 * 1024 * 1024

@@ -1,24 +1,30 @@
 """Forgetting, from the preview to the last byte on disk, and the retention period."""
 
 import asyncio
-import sqlite3
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
 from agent_core.core import Core
-from agent_core.forgetting.files import find_stored, left_in_workspace, received_files
 from agent_core.hooks import hooks_of
 from agent_core.notes.notebook import notebook_of
 from config.errors import KeryxError
 from config.home import Home
-from memory.db.cursors import read_cursor, save_cursor
-from memory.db.database import Transaction, connect
+from gateway.forgetting.files import find_stored, left_in_workspace, received_files
+from gateway.forgetting.plan import Erasure
+from gateway.forgetting.queues import forget_in_queues
+from gateway.forgetting.tables import declared_tables
+from memory.db.cursors import delete_cursor, read_cursor, save_cursor
+from memory.db.database import Transaction
+from memory.db.whole_file import vacuum
 from memory.excerpts import opening
-from memory.forget.erasure import Erasure
 from memory.forget.forgetting import Forgetting
+from memory.forget.personal_data import forget_in_tables
 from memory.forget.tombstones import Digest, Tombstone, Tombstones
+from memory.journal.edits import delete_older
+from memory.journal.forgetting import bodies_holding
 from memory.journal.store import rewritten
+from memory.queues.outbox import delete_failed_replies
 from memory.scopes import Scopes
 
 OUT_OF_REACH = (
@@ -56,13 +62,16 @@ def preview(erasure: Erasure) -> list[str]:
         f"Note {note.id}, with its history: {opening(note.text, _EXCERPT)}"
         for note in notes[:_SHOWN]
     ]
-    lines += [f"{len(notes) - _SHOWN:,} more notes"] * (len(notes) > _SHOWN)
+    if len(notes) > _SHOWN:
+        lines.append(f"{len(notes) - _SHOWN:,} more notes")
     lines += [
         f"From {datetime.fromtimestamp(at, UTC):%Y-%m-%d}: {opening(text, _EXCERPT)}"
         for at, text in said[:_SHOWN]
     ]
-    lines += [f"Parts of {len(said) - _SHOWN:,} more messages"] * (len(said) > _SHOWN)
-    lines += [f"Stored files: {len(erasure.blobs):,}"] * bool(erasure.blobs)
+    if len(said) > _SHOWN:
+        lines.append(f"Parts of {len(said) - _SHOWN:,} more messages")
+    if erasure.blobs:
+        lines.append(f"Stored files: {len(erasure.blobs):,}")
     received = sorted(erasure.received)
     lines += [f"The received file {name}" for name in received[:_SHOWN]]
     if len(received) > _SHOWN:
@@ -91,8 +100,10 @@ async def forget(core: Core, erasure: Erasure, again: Tombstone | None = None) -
     tombstone = again or Tombstone.new(scope, forgetting.typed, quotations, shared=erasure.shared)
     async with notebook_of(core).writing(Scopes(scope)) as tx:
         await erasure.apply(tx)
+        await forget_in_tables(tx, declared_tables(), forgetting)
         for hook in hooks_of(core):
             await hook.forget(tx, forgetting)
+        await forget_in_queues(tx, forgetting)
         await _owe_wipe(tx)
         received = await asyncio.to_thread(received_files, home, scope)
         doomed = [path for path in received if path.name in erasure.received]
@@ -114,20 +125,13 @@ async def wipe(core: Core) -> None:
         await _owe_wipe(tx)
         for hook in hooks_of(core):
             await hook.purge(tx)
-    try:
-        async with connect(core.db.path) as connection:
-            # `secure_delete` misses the stale copies that rebalancing leaves inside live pages.
-            await connection.execute_fetchall("VACUUM")
-            (busy, _, _), *_ = await connection.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
-        cause = "another program is reading it" if busy else None
-    except sqlite3.OperationalError as error:
-        cause = str(error)
-    if cause:
+    if cause := await vacuum(core.db.path):
         raise KeryxError(
             f"It is deleted, but traces may be left in {core.db.path.name}: {cause}.",
             fix="Mend that, and Keryx wipes them at its next start.",
         )
-    await core.db.run("DELETE FROM cursors WHERE name = ?", _WIPE_OWED)
+    async with core.db.write() as tx:
+        await delete_cursor(tx, _WIPE_OWED)
 
 
 async def finish_wipe(core: Core) -> None:
@@ -139,27 +143,12 @@ async def finish_wipe(core: Core) -> None:
 async def expire(core: Core, before: float) -> None:
     """Delete the finished turns that are older than `before`, and their files. Notes stay."""
     async with core.db.write() as tx:
-        ends = await tx.all(
-            "SELECT conversation, max(id) FROM entries WHERE kind = 'turn_ended' AND at < ?"
-            " GROUP BY conversation",
-            before,
-        )
-        await tx.run_many(
-            "DELETE FROM entries WHERE conversation = ? AND id <= ?", map(tuple, ends)
-        )
-        asides = await tx.all(
-            "DELETE FROM entries WHERE kind = 'aside' AND at < ? RETURNING id", before
-        )
-        idle = await tx.all(
-            "DELETE FROM conversations WHERE active_at < ? AND NOT turn_open RETURNING id", before
-        )
-        await tx.run("DELETE FROM outbox WHERE state = 'failed' AND at < ?", before)
-        if not (ends or asides or idle):
+        await delete_failed_replies(tx, before)
+        if not await delete_older(tx, before):
             return
         await _owe_wipe(tx)
     for scope, path in await asyncio.to_thread(_older, core.config.home, before):
-        query = "SELECT 1 FROM entries WHERE scope = ? AND instr(body, ?) LIMIT 1"
-        if not await core.db.value(query, scope, path.name):
+        if not await bodies_holding(core.db, scope, path.name, most=1):
             await asyncio.to_thread(path.unlink, missing_ok=True)
     await wipe(core)
 

@@ -1,1 +1,0 @@
-"""Takes what a person wants forgotten out of everything."""

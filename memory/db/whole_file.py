@@ -1,0 +1,62 @@
+"""Work on a database file as a whole, for forgets and backups."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from config.codec import strings_in
+from config.errors import KeryxError
+from memory.db.database import connect
+from memory.db.schema import migrate
+
+_ROWS = 2000
+
+
+async def vacuum(path: Path) -> str | None:
+    """Rewrite the file and empty its log. Returns why that failed, if it did."""
+    try:
+        async with connect(path) as connection:
+            # `secure_delete` misses the stale copies that rebalancing leaves inside live pages.
+            await connection.execute_fetchall("VACUUM")
+            (busy, _, _), *_ = await connection.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+    except sqlite3.OperationalError as error:
+        return str(error)
+    return "another program is reading it" if busy else None
+
+
+def begin_snapshot(reader: sqlite3.Connection) -> None:
+    """From now on it sees the database as it is at this moment."""
+    reader.execute("BEGIN")
+    reader.execute("SELECT count(*) FROM sqlite_schema").fetchone()
+
+
+def all_text(path: Path) -> Iterator[str]:
+    if not path.exists():
+        return
+    try:
+        with contextlib.closing(sqlite3.connect(path)) as db:
+            tables = db.execute(
+                "SELECT name FROM pragma_table_list WHERE type = 'table' AND name != 'vectors'"
+            )
+            for (table,) in tables.fetchall():
+                cursor = db.execute(f'SELECT * FROM "{table}"')
+                while rows := cursor.fetchmany(_ROWS):
+                    yield "\0".join(strings_in([value for row in rows for value in row]))
+    except sqlite3.Error as error:
+        raise KeryxError(f"Its database cannot be read: {error}.") from error
+
+
+def copy_rows(source: Path, target: Path, tables: Iterable[str]) -> None:
+    """They replace the target's rows with the same key."""
+    if not source.exists():
+        return
+    migrate(target)
+    with contextlib.closing(sqlite3.connect(target)) as db, db:
+        db.execute("ATTACH ? AS old", (str(source),))
+        for table in tables:
+            found = db.execute("SELECT name FROM pragma_table_info(?, 'old')", (table,))
+            if columns := ", ".join(f'"{name}"' for (name,) in found.fetchall()):
+                db.execute(
+                    f"REPLACE INTO main.{table} ({columns}) SELECT {columns} FROM old.{table}"
+                )

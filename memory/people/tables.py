@@ -1,0 +1,35 @@
+"""How people and their access are forgotten, erased and exported."""
+
+from memory.forget.personal_data import (
+    NO_WORDS,
+    ByScope,
+    DropRows,
+    Elsewhere,
+    Follows,
+    Kept,
+    NotPersonal,
+    Personal,
+    Tables,
+)
+
+TABLES: Tables = {
+    "people": Personal(
+        forget=NO_WORDS,
+        erase=Elsewhere("gateway/forgetting/erasing.py, as its last step"),
+        exports=(),
+    ),
+    "accounts": Personal(forget=NO_WORDS, erase=Follows("people"), exports=()),
+    "grants": Personal(forget=DropRows("rule"), erase=ByScope(), exports=()),
+    "links": Personal(forget=NO_WORDS, erase=Follows("accounts"), exports=()),
+    "pairings": Personal(
+        forget=NO_WORDS,
+        erase=Kept("a stranger is no person yet, and a code goes once it has expired"),
+        exports=(),
+    ),
+    "rooms": NotPersonal("a group's address, and no member's"),
+    "access_changes": Personal(
+        forget=NO_WORDS,
+        erase=Kept("the commit that adds a row passes its digest on, and deletes it"),
+        exports=(),
+    ),
+}

@@ -1,0 +1,35 @@
+"""How the search indexes are forgotten, erased and exported."""
+
+from memory.forget.personal_data import (
+    NO_WORDS,
+    ByScope,
+    Elsewhere,
+    Follows,
+    Kept,
+    Personal,
+    Tables,
+)
+
+TABLES: Tables = {
+    "documents": Personal(
+        forget=Kept("a file's path, like the file itself"), erase=ByScope(), exports=()
+    ),
+    "shelves": Personal(forget=NO_WORDS, erase=ByScope(), exports=()),
+    "passages": Personal(
+        forget=Elsewhere("triggers for entries and notes, and the recall hook for documents"),
+        erase=Follows("entries"),
+        exports=(),
+    ),
+    "vectors": Personal(forget=Follows("passages"), erase=Follows("passages"), exports=()),
+    "passage_index": Personal(
+        forget=Elsewhere("the recall hook's `purge`"),
+        erase=Elsewhere("the recall hook's `purge`"),
+        exports=(),
+    ),
+    "dropped_passages": Personal(
+        forget=Elsewhere("the recall hook's `purge`"),
+        erase=Elsewhere("the recall hook's `purge`"),
+        exports=(),
+    ),
+    "stale_conversations": Personal(forget=NO_WORDS, erase=Follows("conversations"), exports=()),
+}
