@@ -19,6 +19,7 @@ from config.plugins import Plugin
 from memory.db.cursors import read_cursor, save_cursor
 from memory.db.database import Reader, Transaction
 from memory.journal.entries import Answer, Context, Message, Outcome, TurnEnded
+from memory.journal.turns import find_conversation
 from memory.notes.screening import screened
 from memory.scopes import OWNER_SCOPE
 
@@ -145,9 +146,10 @@ class ExternalMemory(Hook):
 
     async def _serves(self, turn: Turn) -> bool:
         """Never a room, where not everyone has agreed, nor a job's or a subagent's work."""
-        db, conversation = self._core.db, turn.journal.conversation
-        kind = await db.value("SELECT kind FROM conversations WHERE id = ?", conversation)
-        return turn.direct and kind in ("chat", "side") and await opted_in(db, turn.scopes.own)
+        db = self._core.db
+        found = await find_conversation(db, turn.journal.conversation)
+        is_chat = found is not None and found.kind in ("chat", "side")
+        return turn.direct and is_chat and await opted_in(db, turn.scopes.own)
 
     async def _provider(self) -> MemoryProvider:
         if self._loading is None:  # In a thread, since it imports an SDK.

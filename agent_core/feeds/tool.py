@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field
 from pydantic_settings import SettingsConfigDict
 
+from agent_core.feeds.store import mark_seen, seen_entries
 from agent_core.hooks import Hook
 from agent_core.loop.calls import output_limit
 from agent_core.loop.sources import OUTSIDE_TEXT
@@ -77,10 +78,7 @@ async def _news(turn: Turn, url: str, room: int, again: bool, configured: bool) 
     except KeryxError as error:
         return _News(f"# {host}\nError: {error}", failed=True)
     name = hashlib.sha256(url.encode()).hexdigest()[:16]
-    rows = await turn.core.db.all(
-        "SELECT entry FROM feed_entries WHERE scope = ? AND feed = ?", turn.scopes.own, name
-    )
-    known = {row["entry"] for row in rows}
+    known = await seen_entries(turn.core.db, turn.scopes.own, name)
     waiting = {e["key"]: e["text"] for e in feed["entries"] if again or e["key"] not in known}
     backlog = again or not known
     shown: list[str] = []
@@ -119,15 +117,7 @@ class Feeds(Hook):
         for ref in result.refs if isinstance(result, ToolResult) else ():
             if ref.startswith(_SEEN):
                 _, feed, entries = ref.split(":")
-                await tx.run_many(
-                    "INSERT OR IGNORE INTO feed_entries (scope, feed, entry) VALUES (?, ?, ?)",
-                    [(scope, feed, entry) for entry in entries.split(",")],
-                )
-                await tx.run(
-                    "DELETE FROM feed_entries WHERE id IN (SELECT id FROM feed_entries"
-                    " WHERE scope = ? AND feed = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
-                    *(scope, feed, _REMEMBERED),
-                )
+                await mark_seen(tx, scope, feed, entries.split(","), keep=_REMEMBERED)
 
 
 PLUGIN: Plugin[object, Hook] = Plugin(

@@ -10,7 +10,7 @@ from agent_core.learning.tasks import Task
 from agent_core.notes.notebook import notebook_of
 from memory.excerpts import clipped
 from memory.journal.entries import Message
-from memory.journal.store import to_record
+from memory.journal.turns import messages_between
 from memory.notes.store import Change, Note, Target
 from memory.scopes import Scopes
 from memory.skills.matching import likeness, terms
@@ -91,16 +91,9 @@ def _numbered(notes: Sequence[Note]) -> str:
 
 
 async def _unread(asker: Asker, task: Task, read_to: int) -> dict[int, str]:
-    rows = await asker.core.db.all(
-        "SELECT e.id, e.at, e.kind, e.body FROM conversations c JOIN entries e"
-        " ON e.conversation = c.id WHERE c.scope = ? AND c.kind IN ('chat', 'side')"
-        " AND e.id > ? AND e.id < ? AND e.kind = 'message' AND NOT EXISTS (SELECT 1 FROM entries u"
-        "  WHERE u.conversation = c.id AND u.id > e.id AND u.kind = 'undone'"
-        "  AND json_extract(u.body, '$.first') <= e.id) ORDER BY e.id DESC LIMIT ?",
-        *(task.scope, read_to, task.end, _MESSAGES),
-    )
+    records = await messages_between(asker.core.db, task.scope, read_to, task.end, _MESSAGES)
     said, room = {}, await asker.room()
-    for record in map(to_record, rows):
+    for record in records:
         if room <= 0 or not isinstance(message := record.entry, Message):
             continue
         # Shown a request, a small model takes it for a fact.

@@ -1,16 +1,17 @@
 """What one reflection changes: applied together, told in one line, and taken back together."""
 
-import json
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 
 import structlog
 
 from agent_core.core import Core
+from agent_core.learning.store import LessonChanges, add_lesson, mark_undone
 from agent_core.notes.notebook import notebook_of
 from agent_core.skills.library import skills_of
 from config.errors import KeryxError
 from memory.db.database import StorageError, Transaction
+from memory.notes.history import latest_revision
 from memory.notes.store import Change as Why
 from memory.notes.store import Note, Target
 from memory.scopes import Scopes
@@ -55,7 +56,7 @@ async def apply(core: Core, tx: Transaction, scope: str, plan: Plan) -> Lesson:
         (lesson.proposals if change.proposed else lesson.skills).append(revision)
 
     async def stage_note(change: NoteChange) -> None:
-        latest = await tx.value("SELECT coalesce(max(id), 0) FROM note_revisions")
+        latest = await latest_revision(tx)
         if change.parent is None:
             note = await store.add(tx, change.text, change.why, change.target)
         elif change.text:
@@ -72,34 +73,26 @@ async def apply(core: Core, tx: Transaction, scope: str, plan: Plan) -> Lesson:
         if not await _attempt(stage_note(note_change)) and note_change.parent:
             break
     if lesson.skills or lesson.notes:
-        changes = {
-            "skills": [revision.id for revision in lesson.skills],
-            "notes": [(note.id, note.revision) for note in lesson.notes],
-        }
-        lesson.id = await tx.value(
-            "INSERT INTO lessons (scope, changes) VALUES (?, ?) RETURNING id",
-            *(scope, json.dumps(changes)),
+        changes = LessonChanges(
+            [revision.id for revision in lesson.skills],
+            [(note.id, note.revision) for note in lesson.notes],
         )
+        lesson.id = await add_lesson(tx, scope, changes)
     return lesson
 
 
 async def undo(core: Core, tx: Transaction, scope: str, lesson: int) -> None:
     skills, store = skills_of(core, Scopes(scope)), notebook_of(core).of(Scopes(scope))
-    stored = await tx.value(
-        "UPDATE lessons SET undone = 1 WHERE id = ? AND scope = ? AND NOT undone RETURNING changes",
-        *(lesson, scope),
-    )
-    if stored is None:
+    if (changes := await mark_undone(tx, scope, lesson)) is None:
         raise KeryxError(f"There is no lesson {lesson} here to undo.")
-    changes = json.loads(stored)
-    for number in changes["skills"]:
+    for number in changes.skills:
         revision = await skills.revision(number, tx)
         if revision.head != number:
             raise Conflict(
                 f"`{revision.name}` has changed since.", fix=f"See /skills history {revision.name}."
             )
         await skills.revert(tx, revision.name)
-    for number, revision_id in changes["notes"]:
+    for number, revision_id in changes.notes:
         if (note := await store.get(number, tx)).revision != revision_id:
             raise Conflict(f"Note {number} has changed since.", fix="See /memory.")
         await store.revert(tx, note, "person")

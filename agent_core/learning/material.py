@@ -17,6 +17,7 @@ from agent_core.web.extract import extract
 from config.errors import KeryxError
 from config.files import TEXT_FILE_LIMIT, decode_text
 from memory.excerpts import clipped
+from memory.journal.turns import find_conversation
 from memory.scopes import Role
 
 _TURNS = 12
@@ -45,7 +46,8 @@ async def study(turn: Turn, argument: str, characters: int) -> Material:
 
 async def _conversation(turn: Turn, number: int, characters: int) -> Material:
     db = turn.core.db
-    if await db.value("SELECT scope FROM conversations WHERE id = ?", number) != turn.scopes.own:
+    found = await find_conversation(db, number)
+    if found is None or found.scope != turn.scopes.own:
         raise KeryxError(f"There is no conversation {number} here.", fix="/sessions lists them.")
     if not (tasks := await tasks_before(db, number, _LAST_ID, _TURNS)):
         raise KeryxError(

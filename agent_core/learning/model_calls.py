@@ -93,10 +93,7 @@ class Asker:
             await asyncio.gather(call, needed, return_exceptions=True)
 
     async def _check_budget(self) -> None:
-        spent = await self.core.db.value(
-            "SELECT total(input_tokens + output_tokens) FROM usage WHERE at >= ? AND purpose = ?",
-            *(self.core.models.ledger.midnight(), PURPOSE),
-        )
+        spent = await self.core.models.ledger.tokens_today(PURPOSE)
         if spent >= self.core.config.read(LearningSettings).daily_tokens:
             raise CapReached("Today's `learning.daily_tokens` are used up.")
 

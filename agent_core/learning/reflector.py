@@ -8,8 +8,9 @@ from agent_core.core import Core
 from agent_core.learning import lessons
 from agent_core.learning.lessons import Lesson, Plan
 from agent_core.learning.model_calls import PURPOSE, Asker, GaveWay
-from agent_core.learning.review import Progress, Review
+from agent_core.learning.review import Review
 from agent_core.learning.settings import CURSOR
+from agent_core.learning.store import Progress, progress_of, save_progress
 from agent_core.learning.tasks import Task, load_task
 from agent_core.models.budgets import CapReached
 from agent_core.models.contract import Model, ModelUnavailable
@@ -17,6 +18,7 @@ from agent_core.models.ledger import Payer
 from config.locks import FileLock
 from memory.db.cursors import read_cursor, save_cursor
 from memory.db.database import StorageError, Transaction
+from memory.journal.turns import any_turn_open, endings_after
 from memory.skills.uses import record_use
 
 log = structlog.get_logger()
@@ -64,16 +66,13 @@ class Reflector:
 
     async def _review_batch(self) -> bool:
         db = self._core.db
-        ends = await db.all(
-            "SELECT id FROM entries WHERE id > ? AND kind = 'turn_ended' ORDER BY id LIMIT ?",
-            *(int(await read_cursor(db, CURSOR) or 0), _BATCH),
-        )
+        ends = await endings_after(db, int(await read_cursor(db, CURSOR) or 0), _BATCH)
         unsaved: dict[str, Progress] = {}  # Plain turns share a commit.
-        for (end,) in ends:
+        for end in ends:
             task = await load_task(db, end)
             if task is None or task.kind == "import":
                 continue
-            before = unsaved.get(task.scope) or await Progress.of(db, task.scope)
+            before = unsaved.get(task.scope) or await progress_of(db, task.scope)
             review = await Review.begin(db, task, before)
             await self._think(review)
             unsaved[task.scope] = review.progress
@@ -81,7 +80,7 @@ class Reflector:
                 await self._commit(review, unsaved)
         if ends:
             async with db.write() as tx:
-                await _advance(tx, ends[-1]["id"], unsaved)
+                await _advance(tx, ends[-1], unsaved)
         return len(ends) == _BATCH
 
     async def _think(self, review: Review) -> None:
@@ -106,8 +105,7 @@ class Reflector:
 
     async def _turn_is_open(self) -> bool:
         recent = self._core.clock.now() - _TURN_ALIVE_SECONDS
-        query = "SELECT 1 FROM conversations WHERE turn_open AND active_at > ?"
-        return bool(await self._core.db.value(query, recent))
+        return await any_turn_open(self._core.db, recent)
 
     async def _commit(self, review: Review, unsaved: dict[str, Progress]) -> None:
         core, task = self._core, review.task
@@ -129,4 +127,4 @@ class Reflector:
 async def _advance(tx: Transaction, end: int, unsaved: dict[str, Progress]) -> None:
     await save_cursor(tx, CURSOR, str(end))
     while unsaved:
-        await unsaved.popitem()[1].save(tx)
+        await save_progress(tx, unsaved.popitem()[1])

@@ -1,41 +1,26 @@
 """Decides what one finished task is worth, and asks the model only about that."""
 
 import re
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from agent_core.learning.facts import learn_facts, states_a_fact
 from agent_core.learning.lessons import Plan
 from agent_core.learning.model_calls import Asker
 from agent_core.learning.procedures import Material, learn_procedure
 from agent_core.learning.settings import LearningSettings
+from agent_core.learning.store import Progress
 from agent_core.learning.tasks import MANY_CALLS, Task, tasks_before, transcript
 from agent_core.learning.tidying import nudge
 from agent_core.skills.library import skills_of
-from memory.db.database import Reader, Transaction
+from memory.db.database import Reader
 from memory.journal.entries import Outcome
+from memory.people.people import find_person
 from memory.scopes import Role, Scopes
 from memory.skills.uses import Result, Use, tally
 
 _WITH_PEOPLE = ("chat", "side")
 _UNREAD_CHARACTERS = 3000
 _STEP = re.compile(r"^\s*\d+[.)]\s", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Progress:
-    scope: str
-    tasks: int = 0
-    unread: int = 0
-    read_to: int = 0
-    reviewed: str = ""
-
-    @classmethod
-    async def of(cls, db: Reader, scope: str) -> "Progress":
-        row = await db.one("SELECT * FROM learning_progress WHERE scope = ?", scope)
-        return cls(**row) if row else cls(scope)
-
-    async def save(self, tx: Transaction) -> None:
-        await tx.run("REPLACE INTO learning_progress VALUES (?, ?, ?, ?, ?)", *astuple(self))
 
 
 @dataclass
@@ -64,15 +49,13 @@ class Review:
         task, core = self.task, asker.core
         if task.kind not in _WITH_PEOPLE:
             return
-        role = await core.db.value(
-            "SELECT role FROM people WHERE id = ? AND active", task.origin.person
-        )
-        if role is None:
+        if (person := await find_person(core.db, task.origin.person)) is None:
             return
         progress = replace(self.progress, unread=self.progress.unread + len(task.words))
-        if role != Role.GUEST and (material := await self._material(asker)):
+        if person.role is not Role.GUEST and (material := await self._material(asker)):
             change = await learn_procedure(asker, task.scope, material)
-            self.plan.skills += [change] if change else []
+            if change:
+                self.plan.skills.append(change)
         if states_a_fact(task) or progress.unread >= _UNREAD_CHARACTERS:
             self.plan.notes += await learn_facts(asker, task, progress.read_to)
             progress = replace(progress, unread=0, read_to=task.end)

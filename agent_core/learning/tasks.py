@@ -16,7 +16,7 @@ from memory.journal.entries import (
     ToolResult,
     TurnEnded,
 )
-from memory.journal.store import overlay, to_record
+from memory.journal.turns import endings_before, finished_turn
 
 MANY_CALLS = 5
 _USED = re.compile(r"skill:(.+)@(\d+)")
@@ -106,38 +106,16 @@ def _corrects(message: Message) -> bool:
 
 async def load_task(db: Reader, end: int) -> Task | None:
     """The turn that the entry `end` closed, with its retries. None if it was undone since."""
-    last = await db.one(
-        "SELECT conversation, c.kind, c.scope, trusted FROM entries e JOIN conversations c"
-        " ON c.id = conversation WHERE e.id = ?1 AND NOT EXISTS (SELECT 1 FROM entries"
-        " WHERE conversation = c.id AND id > ?1 AND kind = 'undone' AND"
-        " json_extract(body, '$.first') <= ?1)",
-        end,
-    )
-    if last is None:
+    if (turn := await finished_turn(db, end)) is None:
         return None
-    rows = await db.all(
-        "SELECT id, at, kind, body FROM entries WHERE conversation = ?1 AND id <= ?2"
-        " AND kind IN ('message', 'answer', 'tool_result', 'undone', 'turn_ended')"
-        " AND id > coalesce((SELECT max(id) FROM entries WHERE conversation = ?1"
-        "  AND kind = 'turn_ended' AND id < (SELECT max(id) FROM entries WHERE conversation = ?1"
-        "   AND kind = 'message' AND id < ?2)), 0) ORDER BY id",
-        *(last["conversation"], end),
-    )
-    records: list[Record] = []
-    for row in rows:
-        overlay(records, to_record(row))
-    conversation, kind, scope, trusted = last
-    task = Task(end, conversation, kind, scope, bool(trusted), tuple(records))
+    of = turn.conversation
+    task = Task(end, of.id, of.kind, of.scope, turn.trusted, turn.records)
     return task if task.messages else None
 
 
 async def tasks_before(db: Reader, conversation: int, entry: int, count: int) -> list[Task]:
-    rows = await db.all(
-        "SELECT id FROM entries WHERE conversation = ? AND id < ? AND kind = 'turn_ended'"
-        " ORDER BY id DESC LIMIT ?",
-        *(conversation, entry, count),
-    )
-    return [task for row in reversed(rows) if (task := await load_task(db, row["id"]))]
+    ends = await endings_before(db, conversation, entry, count)
+    return [task for end in ends if (task := await load_task(db, end))]
 
 
 def transcript(tasks: list[Task], characters: int) -> str:

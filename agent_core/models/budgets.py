@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from agent_core.models.contract import ModelError
-from agent_core.models.ledger import Bill, Counted, Ledger, Payer
+from agent_core.models.ledger import Ledger, Payer
 from agent_core.models.settings import UsageSettings
 from config.settings import Config
 from memory.db.database import Database, Transaction
 from memory.scopes import OWNER_ID
+from memory.usage.budget_changes import ALL, Changes, changes_on, save_change
+from memory.usage.store import Bill, Counted
 
 PAUSED = "Paused"
 """Opens the message of a budget that has stopped something, which is fit for anyone to read."""
@@ -104,7 +106,7 @@ class Budgets:
     async def check_bill(self, bill: Bill, payer: Payer, *, leeway: float = 1) -> None:
         budgets = await self.of(bill, roughly=True)
         if spent := next((budget for budget in budgets if budget.share >= leeway), None):
-            await self._tell(Alert(spent, payer))
+            await self._alert(Alert(spent, payer))
             raise _refusal(spent)
         await self._warn(budgets)
 
@@ -135,12 +137,7 @@ class Budgets:
         self, tx: Transaction, kind: Kind, subject: int | None, unit: Unit, amount: float
     ) -> None:
         """Until midnight. With no subject, for every job or member."""
-        if subject is None:
-            await tx.run("DELETE FROM budget_changes WHERE kind = ? AND unit = ?", kind, unit)
-        await tx.run(
-            "REPLACE INTO budget_changes VALUES (?, ?, ?, ?, ?)",
-            *(kind, subject or 0, unit, self._ledger.today, amount),
-        )
+        await save_change(tx, self._ledger.today, kind, subject, unit, amount)
 
     @property
     def _day_is_set(self) -> bool:
@@ -150,16 +147,13 @@ class Budgets:
             .isdisjoint(("daily_dollars", "daily_tokens"))
         )
 
-    async def _changes(self) -> dict[tuple[str, object, str], float]:
-        query = "SELECT kind, subject, unit, amount FROM budget_changes WHERE day = ?"
-        return {(k, s, u): n for k, s, u, n in await self._db.all(query, self._ledger.today)}
+    async def _changes(self) -> Changes:
+        return await changes_on(self._db, self._ledger.today)
 
-    def _limits(
-        self, kind: Kind, subject: object, changes: dict[tuple[str, object, str], float]
-    ) -> dict[Unit, float]:
+    def _limits(self, kind: Kind, subject: object, changes: Changes) -> dict[Unit, float]:
         settings, limits = self._config.read(UsageSettings), {}
         for unit in Unit:
-            usual = changes.get((kind, 0, unit), getattr(settings, f"{_SETTINGS[kind]}_{unit}"))
+            usual = changes.get((kind, ALL, unit), getattr(settings, f"{_SETTINGS[kind]}_{unit}"))
             if (limit := changes.get((kind, subject, unit), usual)) is not None:
                 limits[unit] = limit
         return limits
@@ -194,9 +188,9 @@ class Budgets:
     async def _warn(self, budgets: list[Budget]) -> None:
         for budget in budgets:
             if WARNING_SHARE <= budget.share < 1:
-                await self._tell(Alert(budget))
+                await self._alert(Alert(budget))
 
-    async def _tell(self, alert: Alert) -> None:
+    async def _alert(self, alert: Alert) -> None:
         for listener in self.listeners:
             await listener(alert)
 

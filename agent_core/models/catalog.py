@@ -34,6 +34,7 @@ from config.plugins import Plugins
 from config.settings import Config
 from memory.db.database import Database, Transaction
 from memory.journal.entries import Answer, Usage
+from memory.model_choices import all_choices, delete_choice, save_choice
 
 log = structlog.get_logger()
 DEFAULT_PROVIDER = "openai"
@@ -69,17 +70,16 @@ class Models:
         self._lender, self.ledger.prices = lender, lender.ledger.prices
 
     async def load_choices(self) -> None:
-        rows = await self._db.all("SELECT scope, model FROM model_choices")
         if not self._config.flags.get("model"):
-            self.choices = {row["scope"]: row["model"] for row in rows}
+            self.choices = await all_choices(self._db)
 
     async def choose(self, tx: Transaction, scope: str, name: str | None) -> None:
         """Give a person's chats, or a room, a model of their own. None takes it away."""
         if name:
-            await tx.run("REPLACE INTO model_choices VALUES (?, ?)", scope, name)
+            await save_choice(tx, scope, name)
             tx.after_commit(lambda: self.choices.update({scope: name}))
         else:
-            await tx.run("DELETE FROM model_choices WHERE scope = ?", scope)
+            await delete_choice(tx, scope)
             tx.after_commit(lambda: self.choices.pop(scope, None))
 
     async def reload(self) -> None:

@@ -12,6 +12,7 @@ from agent_core.tool import Arguments, Toolset
 from agent_core.turn import Turn
 from config.plugins import Plugin
 from memory.journal.entries import Context, Epoch, Message
+from memory.notes.history import changed_since
 from memory.notes.store import CORE_CHARACTERS, Target, bulleted, fitting, project_of
 from memory.scopes import SHARED_SCOPE, Role
 
@@ -56,22 +57,15 @@ async def _changes(turn: Turn, seen: set[str]) -> list[Context]:
     opened = last_break(turn.journal)
     if opened is None or not isinstance(epoch := opened.entry, Epoch):
         return []
-    rows = await turn.core.db.all(
-        "SELECT n.id, n.revision, n.text, n.active, n.project, parent.text AS was"
-        " FROM note_revisions r JOIN notes n ON n.id = r.note AND n.revision = r.id"
-        " LEFT JOIN note_revisions parent ON parent.id = r.parent AND parent.active"
-        " WHERE r.scope IN (?, ?) AND r.at >= ? ORDER BY r.id DESC LIMIT ?",
-        *(*turn.scopes.readable, opened.at, _CHANGES_SHOWN),
-    )
     changes, room = [], _room(turn)
-    for row in rows:
-        refs = (f"note:{row['id']}", f"revision:{row['revision']}")
-        outdated = row["was"] and (refs[0] in seen or row["was"] in epoch.system)
-        lines = [f"No longer true: {row['was']}"] * bool(outdated and row["was"] != row["text"])
-        if row["active"] and (outdated or not row["project"]):
-            lines.append(f"Now noted: {row['text']}")
-        elif outdated:
-            lines = [f"No longer true: {row['was']}"]
+    for note in await changed_since(turn.core.db, turn.scopes, opened.at, _CHANGES_SHOWN):
+        refs = (f"note:{note.id}", f"revision:{note.revision}")
+        outdated = note.was and (refs[0] in seen or note.was in epoch.system)
+        lines = []
+        if outdated and (note.was != note.text or not note.active):
+            lines.append(f"No longer true: {note.was}")
+        if note.active and (outdated or not note.project):
+            lines.append(f"Now noted: {note.text}")
         text = "\n".join(lines)
         if text and refs[1] not in seen and len(text) <= room:
             room -= len(text)

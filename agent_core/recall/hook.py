@@ -22,8 +22,9 @@ from memory.forget.forgetting import Forgetting
 from memory.journal.entries import Aside, Context, Message, Record
 from memory.journal.store import Appended
 from memory.notes.screening import screened
-from memory.notes.store import project_of
+from memory.notes.store import mark_used, project_of
 from memory.search import index
+from memory.search.documents import delete_passages
 from memory.search.finder import Hit
 from memory.search.query import Query
 
@@ -33,7 +34,7 @@ _HITS = 10
 _FILE_OR_URL = re.compile(r"\w\.[a-z]{2,4}\b|\w/\w")
 _LEAN_TOKENS = 120
 _EXCERPT_CHARACTERS = 500
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
 class Recall(Hook):
@@ -49,16 +50,7 @@ class Recall(Hook):
 
     async def forget(self, tx: Transaction, forgetting: Forgetting) -> None:
         """Passages of entries and notes follow them by trigger. A document's file is left alone."""
-        rows = await tx.all(
-            "SELECT p.id, topic, text FROM documents d JOIN passages p"
-            " ON p.id BETWEEN (d.id << 2 | 1) << 24 AND ((d.id << 2 | 2) << 24) - 1"
-            " WHERE d.scope = ?",
-            forgetting.scope,
-        )
-        found = await asyncio.to_thread(
-            lambda: [row[:1] for row in rows if any(map(forgetting.matches, row[1:]))]
-        )
-        await tx.run_many("DELETE FROM passages WHERE id = ?", found)
+        await delete_passages(tx, forgetting.scope, forgetting.matches)
 
     async def purge(self, tx: Transaction) -> None:
         await searcher_of(self._core).purge(tx)
@@ -96,7 +88,7 @@ class Recall(Hook):
             without=frozenset(journal.refs),
         )
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 hits = await searcher_of(self._core).search(query, bounds, _HITS)
         except TimeoutError:
             log.warning("recall skipped while the index catches up")
@@ -114,10 +106,9 @@ class Recall(Hook):
 
     async def _mark_used(self, recalled: Sequence[Context]) -> None:
         refs = (context.refs[0].partition(":") for context in recalled)
-        now = self._core.clock.now()
-        if used := [(now, int(number)) for kind, _, number in refs if kind == "note"]:
+        if used := [int(number) for kind, _, number in refs if kind == "note"]:
             async with self._core.db.write() as tx:
-                await tx.run_many("UPDATE notes SET used_at = ? WHERE id = ?", used)
+                await mark_used(tx, used, self._core.clock.now())
 
 
 def _said(records: Sequence[Record]) -> list[str]:

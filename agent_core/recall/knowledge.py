@@ -26,8 +26,8 @@ from config.files import decode_text, well_formed
 from config.settings import Config
 from memory.db.database import Database
 from memory.scopes import OWNER_SCOPE
-from memory.search import index
-from memory.search.passages import Passage, Shelf, Source, pieces
+from memory.search.documents import IndexedDocument, all_documents, delete_documents, save_document
+from memory.search.passages import Passage, Shelf, pieces
 
 DOCUMENT_BYTES = 5 * 1024 * 1024
 DOCUMENTS = 50_000
@@ -73,7 +73,7 @@ def folders_of(config: Config) -> list[Path]:
 
 async def scan_folders(db: Database, config: Config) -> Scan:
     """Index what is new or changed, and drop what is gone."""
-    known = {row["path"]: row["stamp"] for row in await db.all("SELECT path, stamp FROM documents")}
+    known = {document.path: document.stamp for document in await all_documents(db)}
     problems: list[str] = []
     stamps = await asyncio.to_thread(_stamps, config, problems) if folders_of(config) else {}
     # What is indexed is recalled unasked, as the owner's own.
@@ -81,9 +81,9 @@ async def scan_folders(db: Database, config: Config) -> Scan:
     for path, mark in marks.items():
         problems.append(f"Left out until you run `keryx trust` on it: {mark.description}.")
         del stamps[path]
-    if gone := [[path] for path in known if path not in stamps]:
+    if gone := [path for path in known if path not in stamps]:
         async with db.write() as tx:
-            await tx.run_many("DELETE FROM documents WHERE path = ?", gone)
+            await delete_documents(tx, gone)
     changed = [path for path, stamp in stamps.items() if known.get(path) != stamp]
     children = Children(config)
     failures = [why for path in changed if (why := await _index(db, children, path, stamps[path]))]
@@ -170,10 +170,5 @@ async def _index(db: Database, children: Children, path: str, stamp: str) -> str
     except (KeryxError, OSError) as error:
         passages, problem = [], str(error)
     async with db.write() as tx:
-        await tx.run("DELETE FROM documents WHERE path = ?", path)
-        document = await tx.value(
-            "INSERT INTO documents (scope, path, stamp, problem) VALUES (?, ?, ?, ?) RETURNING id",
-            *(OWNER_SCOPE, path, stamp, problem),
-        )
-        await index.add(tx, OWNER_SCOPE, Source.DOCUMENT, document, passages)
+        await save_document(tx, IndexedDocument(path, stamp, problem), passages)
     return problem

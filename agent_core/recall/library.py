@@ -11,6 +11,7 @@ from agent_core.recall.knowledge import scan_folders
 from agent_core.recall.settings import RecallSettings
 from config.errors import KeryxError, SetupError
 from config.plugins import installed, lazy
+from memory.search.index import all_shelves
 from memory.search.searcher import Searcher
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ class Upkeep:
     async def _start_semantic(self, settings: RecallSettings, now: float) -> None:
         if not semantic_is_on(settings):
             self._next_model_try = math.inf
-        elif await self._core.db.value("SELECT 1 FROM shelves"):
+        elif await all_shelves(self._core.db):
             searcher, model = searcher_of(self._core), settings.embedding_model
             try:
                 self._semantic = await start_semantic(searcher, model, download=True)

@@ -8,8 +8,8 @@ import threading
 import time
 
 from agent_core.recall.embedder import Embedder
-from memory.db.cursors import read_cursor, save_cursor
-from memory.db.database import Row
+from memory.search.embeddings import Unembedded, save_vectors, unembedded, use_model
+from memory.search.index import all_shelves
 from memory.search.searcher import Searcher
 from memory.search.vectors import Vectors, packed
 
@@ -22,11 +22,7 @@ class Semantic:
 
     async def start(self, *, download: bool) -> None:
         self._embedder = await asyncio.wrap_future(_load_apart(self._model, download))
-        if await read_cursor(self._db, "search.model") != self._model:
-            async with self._db.write() as tx:  # Two models' vectors cannot be compared.
-                await tx.run("DELETE FROM vectors")
-                await tx.run("UPDATE passages SET embedded = 0 WHERE embedded")
-                await save_cursor(tx, "search.model", self._model)
+        await use_model(self._db, self._model)
         self._vectors = Vectors(self._embedder.embed)
         await self._load()
         self._searcher.meanings = self._vectors
@@ -34,33 +30,17 @@ class Semantic:
     async def embed_waiting(self, seconds: float = math.inf) -> None:
         """The newest first."""
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and (
-            rows := await self._db.all(
-                "SELECT id, speaker, topic, text FROM passages WHERE NOT embedded"
-                " ORDER BY id DESC LIMIT ?",
-                _BATCH,
-            )
-        ):
-            made = await asyncio.to_thread(self._embed, rows)
-            # The text is compared, since a passage may have been forgotten or changed meanwhile.
+        while time.monotonic() < deadline and (passages := await unembedded(self._db, _BATCH)):
+            made = await asyncio.to_thread(self._embed, passages)
             async with self._db.write() as tx:
-                await tx.run_many(
-                    "REPLACE INTO vectors (passage, shelf, vector)"
-                    " SELECT id, shelf, ?3 FROM passages WHERE id = ?1 AND text = ?2",
-                    made,
-                )
-                await tx.run_many(
-                    "UPDATE passages SET embedded = 1 WHERE id = ? AND text = ?",
-                    [row[:2] for row in made],
-                )
+                await save_vectors(tx, made)
         await self._load()
 
-    def _embed(self, rows: list[Row]) -> list[tuple[int, str, bytes]]:
-        embed = self._embedder.embed
-        return [(r["id"], r["text"], packed(embed(f"{r['topic']}\n{r['text']}"))) for r in rows]
+    def _embed(self, passages: list[Unembedded]) -> list[tuple[Unembedded, bytes]]:
+        return [(p, packed(self._embedder.embed(f"{p.topic}\n{p.text}"))) for p in passages]
 
     async def _load(self) -> None:
-        for (shelf,) in await self._db.all("SELECT id FROM shelves"):
+        for shelf in await all_shelves(self._db):
             while await self._searcher.read(functools.partial(self._vectors.load, shelf=shelf)):
                 pass
 

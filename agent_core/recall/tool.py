@@ -18,7 +18,8 @@ from memory.journal.entries import Summary
 from memory.journal.store import PRIVATE
 from memory.scopes import Role
 from memory.search.finder import Hit
-from memory.search.passages import Shelf, Source, id_range
+from memory.search.index import passages_near
+from memory.search.passages import Shelf
 from memory.search.periods import between
 from memory.search.query import Bounds, Query
 
@@ -91,24 +92,20 @@ async def _summarised(turn: Turn, query: str, hits: Sequence[Hit], found: Output
 
 async def _around(turn: Turn, hit: Hit, characters: int) -> Output:
     """As much of a conversation as fits, outwards from a hit."""
-    rows = await turn.core.db.all(
-        "SELECT p.id, entry, role, speaker, text, kind FROM passages p"
-        " JOIN shelves s ON s.id = shelf WHERE p.id BETWEEN ? AND ?"
-        " ORDER BY abs(entry - ?), p.id LIMIT 200",
-        *(*id_range(Source.CONVERSATION, hit.conversation or 0), int(hit.ref.partition(":")[2])),
-    )
-    kept = []
-    for row in rows:
-        kept.append(row)
-        if (characters := characters - len(row["text"]) - len(row["speaker"]) - 10) < 0:
+    entry = int(hit.ref.partition(":")[2])
+    near = await passages_near(turn.core.db, hit.conversation or 0, entry)
+    fitting = []
+    for number, passage in near.items():
+        fitting.append(number)
+        if (characters := characters - len(passage.text) - len(passage.speaker) - 10) < 0:
             break
-    kept.sort(key=lambda row: row["id"])
+    kept = [near[number] for number in sorted(fitting)]
     day = datetime.fromtimestamp(hit.at, turn.local_time().tzinfo)
-    lines = (f"{row['speaker'] or row['role']}: {row['text']}" for row in kept)
+    lines = (f"{passage.speaker or passage.role}: {passage.text}" for passage in kept)
     return Output(
         "\n".join([f"{day:%a %Y-%m-%d}", *lines]),
-        taint=_UNTRUSTED if any(row["kind"] == Shelf.UNTRUSTED for row in kept) else None,
-        refs=tuple(f"entry:{row['entry']}" for row in kept),
+        taint=_UNTRUSTED if any(passage.shelf is Shelf.UNTRUSTED for passage in kept) else None,
+        refs=tuple(f"entry:{passage.entry}" for passage in kept),
     )
 
 

@@ -5,6 +5,7 @@ from agent_core.core import Core
 from agent_core.sandboxes.backends import LOCAL, SANDBOX, Backends, Key
 from agent_core.sandboxes.settings import TerminalSettings
 from config.errors import KeryxError
+from memory.people.people import has_members
 from memory.scopes import OWNER_SCOPE
 
 _SECONDS = 60
@@ -47,5 +48,5 @@ async def _sandbox_is_wanted(core: Core, settings: TerminalSettings) -> bool:
     return bool(
         settings.backend == SANDBOX
         or "sandbox" in core.config.found(TerminalSettings)
-        or await core.db.value("SELECT 1 FROM people WHERE role = 'member' AND active")
+        or await has_members(core.db)
     )

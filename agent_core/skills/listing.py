@@ -9,8 +9,8 @@ from memory.db.database import Reader
 from memory.scopes import SHARED_SCOPE
 from memory.skills import revisions
 from memory.skills.folders import read_folder
-from memory.skills.format import SkillError, diff, slug
-from memory.skills.revisions import Change, Revision, Source
+from memory.skills.format import SkillError, diff
+from memory.skills.revisions import Change, Revision
 from memory.skills.store import Skills
 from memory.skills.uses import tally
 
@@ -39,14 +39,18 @@ async def history(db: Reader, skills: Skills, name: str | None) -> list[dict[str
         await skills.get(name)
     items: list[dict[str, object]] = []
     for r in found:
-        state = "current" if r.id == r.head else "earlier" if r.state == "applied" else r.state
+        state: str = "current" if r.id == r.head else "earlier" if r.state == "applied" else r.state
+        if r.removes:
+            state += ", removed"
+        if r.flagged:
+            state += ", worse"
         uses = await tally(db, skills.scope, r.name, r.id)
         items.append(
             {
                 "revision": r.id,
                 "name": r.name,
                 "parent": r.parent,
-                "state": state + ", removed" * r.removes + ", worse" * r.flagged,
+                "state": state,
                 "at": f"{datetime.fromtimestamp(r.at, UTC):%Y-%m-%dT%H:%M:%SZ}",
                 "author": r.author,
                 "reason": r.reason,
@@ -61,8 +65,7 @@ async def changes_of(db: Reader, revision: Revision) -> str:
     """Its diff against its parent, or against the shared or bundled skill that it copies."""
     before = await revisions.load(db, revision.parent)
     if before is None and revision.source.kind == "written" and revision.author != "person":
-        query = "SELECT head FROM skills WHERE scope = ? AND name = ?"
-        before = await revisions.load(db, await db.value(query, SHARED_SCOPE, revision.name))
+        before = await revisions.load(db, await revisions.head_of(db, SHARED_SCOPE, revision.name))
         if before is None and await asyncio.to_thread((BUNDLED_FOLDER / revision.name).is_dir):
             before = await asyncio.to_thread(read_folder, BUNDLED_FOLDER / revision.name)
     return diff(before, await revisions.load(db, revision.id))
@@ -76,14 +79,3 @@ async def removal(skills: Skills, name: str) -> Change:
             fix="The owner can unshare a shared skill, or add any to `skills.disabled`.",
         )
     return Change(skill.name, None, skill.id, "person", "removed", skill.source)
-
-
-async def sharing(own: Skills, shared: Skills, name: str) -> Change:
-    """A copy of its present text for everyone. Its history stays private."""
-    skill = await own.get(name)
-    if skill.scope != own.scope:
-        raise SkillError(f"`{slug(name)}` is {skill.scope}, so everyone has it already.")
-    parent = shared.parent_for(await shared.find(name))
-    return Change(
-        skill.name, await own.package(skill), parent, "person", "shared", Source("written")
-    )

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from agent_core.training.formats import Json, Trajectory, messages_of
-from agent_core.training.history import PastTurn, conversations, turns_of
+from agent_core.training.history import PastTurn, turns_of
 from config.codec import strings_in
 from config.passwords import random_passwords
 from config.secrets import MASK, Secrets
 from memory.db.database import Reader
 from memory.journal.entries import Outcome
+from memory.journal.turns import exportable_conversations
 from memory.notes.store import note_texts
 from memory.people.details import personal_patterns
 
@@ -63,7 +64,7 @@ def cleaner(
 async def passwords_in(db: Reader) -> set[str]:
     """Said to be one in a note or in any turn, since another turn may use it with no label."""
     found = random_passwords("\n\n".join(await note_texts(db)))
-    async for conversation in conversations(db, 0):
+    async for conversation in exportable_conversations(db, 0):
         asked = ""
         async for turn in turns_of(db, conversation):
             messages = messages_of([*turn.records, *turn.rejected], context=False)
@@ -89,14 +90,15 @@ class Export:
                 yield row
 
     async def _runs(self) -> AsyncIterator[list[PastTurn]]:
-        async for conversation in conversations(self.db, self.filters.since):
+        async for conversation in exportable_conversations(self.db, self.filters.since):
             run: list[PastTurn] = []
             async for turn in turns_of(self.db, conversation):
                 admitted = self.filters.admit(turn)
                 if run and (not admitted or turn.follows_a_summary or len(run) == _LONGEST_RUN):
                     yield run
                     run = []
-                run += [turn] * admitted
+                if admitted:
+                    run.append(turn)
             if run:
                 yield run
 

@@ -16,7 +16,6 @@ from agent_core.loop.opening import open_core
 from agent_core.loop.run import converse
 from agent_core.loop.toolbox import Toolbox
 from agent_core.models.catalog import Models
-from agent_core.models.ledger import Spent
 from agent_core.sandboxes.backends import Backends
 from agent_core.sandboxes.settings import TerminalSettings
 from agent_core.sandboxes.workplace import Workplace, file_at
@@ -29,8 +28,10 @@ from config.errors import KeryxError, SetupError
 from config.home import Home
 from config.settings import Config
 from memory.journal.entries import Answer, Epoch, Message, Origin, Outcome, Record, TurnEnded
-from memory.journal.store import Journal, to_record
+from memory.journal.store import Journal
+from memory.journal.turns import all_records
 from memory.scopes import Role, person_scope
+from memory.usage.store import Spent
 
 USUAL_TOOLSETS = ("terminal", "file")
 ANSWER_FILE = ".answer"
@@ -110,9 +111,9 @@ class Lab:
                 await _write(turn, path, text)
             ending = await _converse(turn, prompt.prompt, seconds)
             score = await _score(turn, prompt.check) if prompt.check else None
-            rows = await core.db.all("SELECT id, at, kind, body FROM entries ORDER BY id")
+            records = await all_records(core.db)
             spent = await core.models.ledger.of_conversation(journal.conversation)
-        return Rollout(tuple(map(to_record, rows)), ending, spent, score)
+        return Rollout(tuple(records), ending, spent, score)
 
     @contextlib.asynccontextmanager
     async def _fresh_core(self) -> AsyncIterator[Core]:

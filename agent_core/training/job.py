@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from agent_core.models.ledger import Spent
 from agent_core.tool import ToolError
 from agent_core.training.formats import Json, dumps
 from agent_core.training.isolated_run import Lab, Rollout
@@ -11,6 +10,7 @@ from agent_core.training.prompts import Prompt
 from config.errors import KeryxError
 from config.secrets import Secrets
 from memory.journal.entries import Outcome, Status, ToolResult, TurnEnded
+from memory.usage.store import Spent
 
 
 @dataclass(frozen=True)

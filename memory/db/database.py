@@ -80,6 +80,10 @@ class Transaction(Reader):
         self.callbacks.append(callback)
 
 
+Writing = contextlib.AbstractAsyncContextManager[Transaction]
+"""A transaction that has not begun, such as one that also answers a chat command."""
+
+
 @dataclass
 class _Writer:
     """A caller of `Database.write`, on its way through the queue."""

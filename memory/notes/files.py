@@ -20,8 +20,8 @@ from config.errors import KeryxError
 from config.files import read_text, write_atomically
 from config.home import Home
 from config.settings import Config
-from memory.db.database import Database, Transaction
-from memory.notes.screening import hold
+from memory.db.database import Database, Transaction, Writing
+from memory.notes.held import hold
 from memory.notes.store import Change, Note, Notes, Target, to_note
 from memory.scopes import Scopes
 
@@ -87,10 +87,12 @@ class Notebook:
         return _file_of(self._config.home, scope, target)
 
     @contextlib.asynccontextmanager
-    async def writing(self, scopes: Scopes) -> AsyncIterator[Transaction]:
+    async def writing(
+        self, scopes: Scopes, within: Writing | None = None
+    ) -> AsyncIterator[Transaction]:
         """A transaction that comes after any hand edit, and whose result reaches the files."""
         await self.sync(scopes)
-        async with self._db.write() as tx:
+        async with within or self._db.write() as tx:
             yield tx
         await self.sync(scopes)
 

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-from memory.db.database import Database, Transaction
+from memory.db.database import Database
+from memory.notes.held import hold, is_allowed
 
 # Joiners, direction marks and soft hyphens are part of ordinary writing, so they pass.
 _HIDDEN = "\u202d\u202e\u2061-\u2064\U000e0000-\U000e007f"
@@ -52,31 +53,12 @@ async def screened(db: Database, scope: str, source: str, text: str, at: float) 
     for index, paragraph in enumerate(paragraphs):
         if not (reason := scan(paragraph)):
             continue
-        query = "SELECT allowed FROM held WHERE scope = ? AND text = ?"
-        if (allowed := await db.value(query, scope, paragraph)) is None:
+        if (allowed := await is_allowed(db, scope, paragraph)) is None:
             async with db.write() as tx:
                 await hold(tx, scope, source, reason, paragraph, at)
         if not allowed:
             paragraphs[index] = f"[Held back, since {reason}.]"
     return "\n\n".join(paragraphs)
-
-
-async def hold(
-    tx: Transaction,
-    scope: str,
-    source: str,
-    reason: str,
-    text: str,
-    at: float,
-    note: int | None = None,
-) -> bool:
-    """Keep text for the owner to review. False if they have allowed it already."""
-    allowed = await tx.value(
-        "INSERT INTO held (scope, at, source, reason, text, note) VALUES (?, ?, ?, ?, ?, ?)"
-        " ON CONFLICT DO UPDATE SET note = coalesce(excluded.note, note) RETURNING allowed",
-        *(scope, at, source, reason, text, note),
-    )
-    return not allowed
 
 
 def visible(text: str) -> str:

@@ -12,7 +12,9 @@ from config.files import well_formed
 from config.passwords import random_passwords
 from config.secrets import Secrets
 from memory.db.database import Reader, Row, Transaction
-from memory.notes.screening import hold, scan
+from memory.notes.held import hold
+from memory.notes.history import NoteRevision, revisions_in, revisions_of
+from memory.notes.screening import scan
 from memory.scopes import SHARED_SCOPE, Scopes
 
 CORE_CHARACTERS = 2200
@@ -119,12 +121,15 @@ class Notes:
             raise KeryxError(f"There is no note {note}.", fix="List the notes to find its id.")
         return to_note(row)
 
-    async def history(self, note: int | None = None) -> list[Row]:
-        return await self._db.all(
-            "SELECT * FROM note_revisions WHERE scope IN (?1, ?2) AND (?3 IS NULL OR note = ?3)"
-            " ORDER BY id",
-            *(*self.scopes.readable, note and (await self.get(note)).id),
-        )
+    async def matching(self, query: str) -> list[Note]:
+        """Those that hold every word of it, in any case."""
+        words = query.casefold().split()
+        return [n for n in await self.all() if all(word in n.text.casefold() for word in words)]
+
+    async def history(self, note: int | None = None) -> list[NoteRevision]:
+        if note is None:
+            return await revisions_in(self._db, self.scopes)
+        return await revisions_of(self._db, (await self.get(note)).id)
 
     async def add(
         self,
@@ -142,7 +147,7 @@ class Notes:
             *(self.scopes.own, text, project),
         )
         if known and known["active"]:
-            await tx.run("UPDATE notes SET used_at = ? WHERE id = ?", now, known["id"])
+            await mark_used(tx, [known["id"]], now)
             return await self._repin(tx, to_note(known))
         row = known or await tx.one(
             "INSERT INTO notes (scope, target, text, project, active, created_at, changed_at,"
@@ -162,14 +167,14 @@ class Notes:
 
     async def revert(self, tx: Transaction, note: Note, author: str, to: int | None = None) -> Note:
         """Go back to one of a note's revisions, or else undo its latest."""
-        rows = await tx.all("SELECT * FROM note_revisions WHERE note = ? ORDER BY id", note.id)
-        if to is None and len(rows) == 1:
+        past = await revisions_of(tx, note.id)
+        if to is None and len(past) == 1:
             return await self.remove(tx, note, Change(author, "reverted"))
-        old = rows[-2] if to is None else next((row for row in rows if row["id"] == to), None)
+        old = past[-2] if to is None else next((r for r in past if r.id == to), None)
         if old is None:
             raise KeryxError(f"Note {note.id} has no revision {to}.", fix="See its history.")
-        change = Change(author, f"back to revision {old['id']}", tuple(json.loads(old["entries"])))
-        return await self._revise(tx, note, old["text"], old["active"], change)
+        change = Change(author, f"back to revision {old.id}", old.entries)
+        return await self._revise(tx, note, old.text, old.active, change)
 
     async def share(self, tx: Transaction, note: Note, author: str) -> Note:
         """Let everyone read a note's present text. Its history and its source stay private."""
@@ -240,6 +245,10 @@ async def repin(tx: Transaction, scope: str, target: str, project: str | None) -
         "UPDATE notes SET pinned = 1 WHERE id IN (SELECT value FROM json_each(?)) AND NOT pinned",
         core,
     )
+
+
+async def mark_used(tx: Transaction, notes: Sequence[int], at: float) -> None:
+    await tx.run_many("UPDATE notes SET used_at = ? WHERE id = ?", [(at, note) for note in notes])
 
 
 async def note_texts(db: Reader) -> list[str]:

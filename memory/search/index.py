@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from config.files import well_formed
 from memory.db.cursors import read_cursor, save_cursor
-from memory.db.database import Database, Transaction
+from memory.db.database import Database, Reader, Transaction
 from memory.journal.entries import Answer, Aside, Message, Record, Undone
 from memory.journal.store import Appended, to_record
 from memory.search.passages import Passage, Shelf, Source, id_range, pieces
@@ -184,3 +184,18 @@ def is_damage(error: BaseException) -> bool:
     cause = error.__cause__ or error
     corrupt = getattr(cause, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT
     return corrupt or "fts5 file format" in str(cause) or "vtable constructor" in str(cause)
+
+
+async def all_shelves(db: Reader) -> list[int]:
+    return [shelf for (shelf,) in await db.all("SELECT id FROM shelves")]
+
+
+async def passages_near(db: Reader, conversation: int, entry: int) -> dict[int, Passage]:
+    """A conversation's passages by id, outwards from an entry."""
+    rows = await db.all(
+        "SELECT p.id, kind, text, at, role, speaker, entry FROM passages p"
+        " JOIN shelves s ON s.id = shelf WHERE p.id BETWEEN ? AND ?"
+        " ORDER BY abs(entry - ?), p.id LIMIT 200",
+        *(*id_range(Source.CONVERSATION, conversation), entry),
+    )
+    return {number: Passage(Shelf(kind), *rest) for number, kind, *rest in rows}

@@ -73,6 +73,22 @@ async def select(db: Reader, condition: str, *values: object) -> list[Revision]:
     return list(map(_to_revision, await db.all(f"{_SELECT}{condition} ORDER BY r.id", *values)))
 
 
+async def find(db: Reader, revision: int) -> Revision | None:
+    return next(iter(await select(db, "r.id = ?", revision)), None)
+
+
+async def head_of(db: Reader, scope: str, name: str) -> int | None:
+    query = "SELECT head FROM skills WHERE scope = ? AND name = ?"
+    head: int | None = await db.value(query, scope, name)
+    return head
+
+
+async def entries_behind(db: Reader, revision: int) -> tuple[int, ...]:
+    """The journal entries that it was learned from."""
+    stored = await db.value("SELECT entries FROM skill_revisions WHERE id = ?", revision)
+    return tuple(json.loads(stored or "[]"))
+
+
 async def load(db: Reader, revision: int | None) -> Package | None:
     row = await db.one("SELECT skill, text, files FROM skill_revisions WHERE id = ?", revision)
     if row is None or row["text"] is None:

@@ -1,15 +1,17 @@
 """The skills that one audience may see: its own, then the shared ones, then the bundled ones."""
 
 import asyncio
+import contextlib
 import difflib
 import functools
 import os
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from pathlib import Path
 
 from config.clock import Clock
 from config.home import Home
-from memory.db.database import Database, Reader, Transaction
+from memory.db.database import Database, Reader, Transaction, Writing
 from memory.scopes import Scopes
 from memory.skills import folders, revisions
 from memory.skills.format import Package, SkillError, read_card, slug
@@ -113,12 +115,17 @@ class Skills:
             raise SkillError(f"There is no revision {number} here.", fix="See a skill's history.")
         return found[0]
 
-    async def save(self, change: Change) -> Revision:
-        await self.all()  # A hand edit must be a revision before this one names its parent.
-        async with self._db.write() as tx:
-            revision = await self.stage(tx, change)
+    @contextlib.asynccontextmanager
+    async def writing(self, within: Writing | None = None) -> AsyncIterator[Transaction]:
+        """A transaction that comes after any hand edit, and whose result reaches the folders."""
+        await self.all()
+        async with within or self._db.write() as tx:
+            yield tx
         await self.flush()
-        return revision
+
+    async def save(self, change: Change, within: Writing | None = None) -> Revision:
+        async with self.writing(within) as tx:
+            return await self.stage(tx, change)
 
     async def stage(self, tx: Transaction, change: Change) -> Revision:
         """Write in the caller's transaction. Call `flush` after it, as for the methods below."""
@@ -166,6 +173,10 @@ class Skills:
                 source=old.source,
             )
         return await self.stage(tx, change)
+
+    async def delete_history(self, name: str) -> None:
+        """Of a skill that has been removed."""
+        await self._db.run("DELETE FROM skills WHERE scope = ? AND name = ?", self.scope, name)
 
     async def flush(self) -> None:
         await self._library.flush(self.scope)

@@ -12,6 +12,7 @@ from config.errors import KeryxError
 from config.settings import Config
 from gateway.console.output import add_json_flag, print_listing
 from memory.db.database import Database
+from memory.search.documents import all_documents
 from memory.search.searcher import Searcher
 
 
@@ -31,9 +32,9 @@ async def run(args: argparse.Namespace, config: Config) -> None:
         contextlib.aclosing(Searcher(db)) as searcher,
     ):
         if args.action == "list":
-            rows = await db.all("SELECT path, problem FROM documents ORDER BY path")
+            items = [{"path": d.path, "problem": d.problem} for d in await all_documents(db)]
             empty = "There are no documents. Add some with `keryx knowledge add FOLDER`."
-            print_listing(args, list(map(dict, rows)), ["path", "problem"], empty)
+            print_listing(args, items, ["path", "problem"], empty)
             return
         scan = await scan_folders(db, config.reloaded())
         await searcher.catch_up()

@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import json
 import sys
 import tempfile
 from dataclasses import asdict
@@ -27,14 +26,14 @@ from gateway.console.scopes import add_scope_flag, existing_scope
 from gateway.control import tell_daemon
 from gateway.features.backups.schedule import scrub_backups
 from gateway.features.loading import load_features
+from gateway.features.notes.service import NoteService, allow_held, review_held
 from gateway.forgetting.service import forget, outcome, plan, preview
-from memory.db.database import Database, Transaction
-from memory.notes.files import NOT_SAVED, Notebook
+from memory.db.database import Database
+from memory.notes.files import Notebook
+from memory.notes.held import unreported
 from memory.notes.screening import scan, visible
-from memory.notes.store import Change, Note, Notes, Target, project_of
+from memory.notes.store import Note, Notes, Target, project_of
 from memory.scopes import OWNER_SCOPE, SHARED_SCOPE, Scopes
-
-_AUTHOR = "owner"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,29 +79,31 @@ async def run(args: argparse.Namespace, config: Config) -> None:
     async with Database.open(config.home.database) as db:
         notebook, general = Notebook(db, Clock(), config), config.read(General)
         scopes = Scopes(await existing_scope(db, getattr(args, "scope", OWNER_SCOPE)))
-        await notebook.sync(scopes)
-        if args.action != "held" and await db.value("SELECT 1 FROM held WHERE NOT told"):
+        service = NoteService(notebook, scopes)
+        notes = await service.read()
+        if args.action != "held" and await unreported(db):
             print("Some text was held back: see `keryx memory held`.", file=sys.stderr)
         match args.action:
             case "list":
-                notes = await notebook.of(scopes).all(removed=args.all)
-                columns = ["id", "target", "state", "text"]
-                print_listing(
-                    args, [_item(n, general) for n in notes], columns, "There are no notes."
-                )
+                items = [_item(note, general) for note in await notes.all(removed=args.all)]
+                print_listing(args, items, ["id", "target", "state", "text"], "There are no notes.")
             case "history":
-                await _history(args, notebook.of(scopes), general)
+                await _history(args, notes, general)
             case "held":
                 await _held(args, db)
             case "allow":
-                await _allow(args.id, db, notebook)
+                await allow_held(db, notebook, args.id)
+                print("Allowed.")
             case _:
-                await _write(args, notebook, scopes)
+                _show_changed(args, await _change(args, service, notes))
 
 
 def _item(note: Note, general: General) -> dict[str, object]:
-    state = "pinned" if note.pinned else "recallable" if note.active else "removed"
-    marks = [state, *["shared"] * (note.scope == SHARED_SCOPE), *["project"] * bool(note.project)]
+    marks = ["pinned" if note.pinned else "recallable" if note.active else "removed"]
+    if note.scope == SHARED_SCOPE:
+        marks.append("shared")
+    if note.project:
+        marks.append("project")
     return {
         **asdict(note),
         "state": ", ".join(marks),
@@ -112,61 +113,49 @@ def _item(note: Note, general: General) -> dict[str, object]:
 
 
 async def _history(args: argparse.Namespace, notes: Notes, general: General) -> None:
-    items = [
-        {
-            **dict(row),
-            "revision": row["id"],
-            "at": general.local(row["at"]).isoformat(),
-            "entries": json.loads(row["entries"]),
-            "active": bool(row["active"]),
-        }
-        for row in await notes.history(args.id)
-    ]
+    items = []
+    for revision in await notes.history(args.id):
+        item = asdict(revision)
+        del item["before"]
+        items.append(item | {"revision": revision.id, "at": general.local(revision.at).isoformat()})
     columns = ["note", "revision", "at", "author", "reason", "active", "text"]
     print_listing(args, items, columns, "There are no revisions.")
 
 
-async def _write(args: argparse.Namespace, notebook: Notebook, scopes: Scopes) -> None:
-    notes, text = notebook.of(scopes), " ".join(getattr(args, "text", ()))
-    if args.action == "add":
-        if args.project and not await asyncio.to_thread(Path(args.project).is_dir):
-            raise KeryxError(f"{args.project} is not a folder.", fix="Put --project last.")
-        async with notebook.writing(scopes) as tx:
-            note = await notes.add(tx, text, Change(_AUTHOR), args.target, project_of(args.project))
-    else:
-        parent = await notes.get(args.id or await _last_changed(notes, args.to))
-        if args.action == "edit" and not text:
-            text = await asyncio.to_thread(_ask_for_text, parent.text)
-        async with notebook.writing(scopes) as tx:
-            note = await _revise(args, tx, notebook.of(Scopes(parent.scope)), parent, text)
-    if not note.active and args.action in ("add", "edit"):
+async def _change(args: argparse.Namespace, service: NoteService, notes: Notes) -> Note:
+    match args.action:
+        case "add":
+            if args.project and not await asyncio.to_thread(Path(args.project).is_dir):
+                raise KeryxError(f"{args.project} is not a folder.", fix="Put --project last.")
+            return await service.add(" ".join(args.text), args.target, project_of(args.project))
+        case "edit":
+            seen = await notes.get(args.id)
+            text = " ".join(args.text) or await asyncio.to_thread(_ask_for_text, seen.text)
+            return await service.edit(seen, text)
+        case "remove":
+            return await service.remove(args.id)
+        case "share":
+            return await service.share(args.id)
+    return await service.revert(args.id or await _last_changed(notes, args.to), args.to)
+
+
+def _show_changed(args: argparse.Namespace, note: Note) -> None:
+    if note.active:
+        print(f"Note {note.id}: {printable(note.text)}")
+    elif args.action in ("add", "edit"):
         raise KeryxError(
             f"Note {note.id} is stored but held back, since {scan(note.text)}.",
             fix="See `keryx memory held` and `keryx memory allow`.",
         )
-    print(
-        f"Note {note.id}: {printable(note.text)}" if note.active else f"Note {note.id} is removed."
-    )
-
-
-async def _revise(
-    args: argparse.Namespace, tx: Transaction, notes: Notes, parent: Note, text: str
-) -> Note:
-    match args.action:
-        case "edit":
-            return await notes.edit(tx, parent, text, Change(_AUTHOR))
-        case "remove":
-            return await notes.remove(tx, parent, Change(_AUTHOR))
-        case "share":
-            return await notes.share(tx, parent, _AUTHOR)
-    return await notes.revert(tx, parent, _AUTHOR, args.to)
+    else:
+        print(f"Note {note.id} is removed.")
 
 
 async def _last_changed(notes: Notes, revision: int | None) -> int:
-    rows = [row for row in await notes.history() if revision in (None, row["id"])]
-    if not rows:
+    found = [past for past in await notes.history() if revision in (None, past.id)]
+    if not found:
         raise KeryxError("There is no such change to revert.", fix="See `keryx memory history`.")
-    return int(rows[-1]["note"])
+    return found[-1].note
 
 
 def _ask_for_text(text: str) -> str:
@@ -180,27 +169,16 @@ def _ask_for_text(text: str) -> str:
 
 
 async def _held(args: argparse.Namespace, db: Database) -> None:
-    rows = await db.all("SELECT id, scope, source, reason, text FROM held WHERE NOT allowed")
-    await db.run("UPDATE held SET told = 1 WHERE NOT told")
-    items = [dict(row) | {"text": visible(row["text"])} for row in rows]
+    items = [
+        {"id": h.id, "scope": h.scope, "source": h.source, "reason": h.reason}
+        | {"text": visible(h.text)}
+        for h in await review_held(db)
+    ]
     if args.json or not items:
         print_listing(args, items, [], "Nothing is held back.")
         return
     for item in items:  # Whole, since a table would cut off what is to be judged.
         print(printable("{id}. From {source} ({scope}): {reason}\n{text}\n".format_map(item)))
-
-
-async def _allow(number: int, db: Database, notebook: Notebook) -> None:
-    held = await db.one("SELECT * FROM held WHERE id = ?", number)
-    if held is None or held["reason"].startswith(NOT_SAVED):
-        raise KeryxError(f"Nothing to allow has the id {number}.", fix="See `keryx memory held`.")
-    notes = notebook.of(scopes := Scopes(held["scope"]))
-    async with notebook.writing(scopes) as tx:
-        await tx.run("UPDATE held SET allowed = 1, told = 1 WHERE id = ?", number)
-        if held["note"] and (note := await notes.get(held["note"], tx)).text == held["text"]:
-            entries = (note.entry,) if note.entry else ()
-            await notes.edit(tx, note, note.text, Change(_AUTHOR, "allowed", entries))
-    print("Allowed.")
 
 
 async def _forget(args: argparse.Namespace, config: Config) -> None:

@@ -19,6 +19,7 @@ from gateway.console.numbers import between, number_listed
 from gateway.console.output import add_json_flag, add_yes_flag, print_listing
 from gateway.console.scopes import add_scope_flag, existing_scope
 from gateway.features.loading import load_features
+from gateway.features.skills import service
 from memory.scopes import Scopes
 from memory.skills.store import Skills
 
@@ -101,7 +102,7 @@ async def _show(args: argparse.Namespace, core: Core, skills: Skills) -> None:
 
 
 async def _remove(args: argparse.Namespace, core: Core, skills: Skills) -> None:
-    removed = await skills.save(await listing.removal(skills, args.name))
+    removed = await service.remove(skills, args.name)
     print(f"Removed. `keryx skills revert {removed.name}` brings it back.")
 
 
@@ -111,18 +112,13 @@ async def _history(args: argparse.Namespace, core: Core, skills: Skills) -> None
 
 
 async def _revert(args: argparse.Namespace, core: Core, skills: Skills) -> None:
-    await skills.all()
-    async with core.db.write() as tx:
-        revision = await skills.revert(tx, args.name, args.to)
-    await skills.flush()
-    print(f"{revision.name}: {revision.reason}{', so it is removed' * revision.removes}.")
+    revision = await service.revert(skills, args.name, args.to)
+    outcome = ", so it is removed" if revision.removes else ""
+    print(f"{revision.name}: {revision.reason}{outcome}.")
 
 
 async def _decide(args: argparse.Namespace, core: Core, skills: Skills) -> None:
-    await skills.all()
-    async with core.db.write() as tx:
-        await skills.decide(tx, args.revision, keep=args.action == "keep")
-    await skills.flush()
+    await service.decide(skills, args.revision, keep=args.action == "keep")
     print("Kept." if args.action == "keep" else "Discarded.")
 
 

@@ -4,10 +4,10 @@ import argparse
 from dataclasses import asdict
 
 from agent_core.loop.opening import open_core
-from agent_core.models.report import GROUPS, spent_by
 from config.settings import Config
 from gateway.console.numbers import between
 from gateway.console.output import add_json_flag, print_listing
+from memory.usage.store import GROUPS
 
 _MOST_DAYS = 3650
 _COLUMNS = ("calls", "input_tokens", "cached_tokens", "output_tokens", "cost")
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace, config: Config) -> None:
     async with open_core(config) as core:
-        groups = await spent_by(core.db, core.models.ledger, args.by, args.days)
+        groups = await core.models.ledger.spent_by(args.by, args.days)
     items = []
     for label, spent in groups.items():
         known = None if spent.unpriced == spent.calls else spent.cost

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from agent_core.models.budgets import TOKENS_PER_DOLLAR, Alert, Budget, Kind, Unit
-from agent_core.models.ledger import Bill, Payer, Root
+from agent_core.models.ledger import Payer, Root
 from agent_core.turn import Turn
 from config.errors import KeryxError
 from config.plugins import Plugin
@@ -24,6 +24,7 @@ from memory.journal.entries import TurnEnded
 from memory.people.accounts import home_of
 from memory.people.people import find_person
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
+from memory.usage.store import Bill
 
 _LARGEST = {Unit.DOLLARS: 10**6, Unit.TOKENS: 10**12}
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}

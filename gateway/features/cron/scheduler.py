@@ -7,7 +7,7 @@ import math
 from dataclasses import replace
 
 from agent_core.models.budgets import CapReached
-from agent_core.models.ledger import Bill, Payer
+from agent_core.models.ledger import Payer
 from config.errors import KeryxError
 from gateway.control import tell_daemon
 from gateway.features.cron.jobs import Job, due_jobs, get_job, save_job
@@ -16,6 +16,7 @@ from gateway.features.cron.runs import State, add_run, open_runs, update_run, wa
 from gateway.features.cron.settings import CronSettings
 from gateway.features.host import Host
 from memory.db.database import Transaction
+from memory.usage.store import Bill
 
 _BATCH = 50
 _DONE_KEPT_SECONDS = 30 * 86400

@@ -16,6 +16,7 @@ from memory.db.cursors import read_cursor
 from memory.db.database import Transaction
 from memory.journal.entries import ToolResult, TurnEnded
 from memory.journal.store import Appended
+from memory.journal.turns import endings_after
 from memory.scopes import Role
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ _LEARN = Command(
 _SKILLS = Command(
     "skills",
     "List, view, share and delete skills",
-    lazy("gateway.features.learning.skills_command:skills_command"),
+    lazy("gateway.features.skills.chat:skills_command"),
     Role.GUEST,
     urgent=False,
 )
@@ -62,11 +63,10 @@ class Learning(HostedFeature):
             await clock.wait(self._due, pause)
 
     async def next_work(self) -> float | None:
+        if not self._settings.enabled:
+            return None
         db = self._host.db
-        unread = self._settings.enabled and await db.value(
-            "SELECT 1 FROM entries WHERE id > ? AND kind = 'turn_ended' LIMIT 1",
-            int(await read_cursor(db, CURSOR) or 0),
-        )
+        unread = await endings_after(db, int(await read_cursor(db, CURSOR) or 0), 1)
         return self._put_off_until if unread else None
 
     async def recorded(self, tx: Transaction, appended: Appended) -> None:

@@ -5,30 +5,27 @@ import asyncio
 from agent_core.learning.lessons import Lesson
 from agent_core.learning.reflector import Reflector
 from agent_core.learning.tasks import Task
-from agent_core.skills import listing
 from connectors.contract import Button, Kind
-from connectors.markdown import code_block, escape_markdown
+from connectors.markdown import escape_markdown
 from gateway.control import tell_daemon
 from gateway.features.host import Host
+from gateway.features.skills.proposals import proposal_reply
 from gateway.outbound.outbox import Reply
-from memory.db.database import Reader, Transaction
+from memory.db.database import Transaction
 from memory.excerpts import clipped
 from memory.journal.entries import Origin
-from memory.notes.screening import visible
 from memory.people.accounts import home_of
 from memory.scopes import person_scope
 from memory.skills import revisions
-from memory.skills.revisions import Revision
 
 _NOTE_CHARACTERS = 90
 _NOTES_SHOWN = 3
-_DIFF_CHARACTERS = 3000
 
 
 class _Announcer:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._telling: asyncio.Task[bool] | None = None
+        self._notifying: asyncio.Task[bool] | None = None
 
     async def __call__(self, tx: Transaction, task: Task, lesson: Lesson) -> None:
         origin, place = task.origin, task.origin.place
@@ -42,7 +39,7 @@ class _Announcer:
                 tx.after_commit(self._tell_daemon)
 
     def _tell_daemon(self) -> None:
-        self._telling = asyncio.create_task(tell_daemon(self._host.config.home))
+        self._notifying = asyncio.create_task(tell_daemon(self._host.config.home))
 
 
 def reflector_for(host: Host) -> Reflector:
@@ -50,25 +47,8 @@ def reflector_for(host: Host) -> Reflector:
 
 
 async def ask_about(host: Host, tx: Transaction, origin: Origin, revision: str) -> None:
-    for proposal in await revisions.select(tx, "r.id = ?", revision):
+    if proposal := await revisions.find(tx, int(revision)):
         await host.outbox.answer(tx, origin, await proposal_reply(tx, proposal, Kind.NOTICE))
-
-
-async def proposal_reply(
-    db: Reader, proposal: Revision, kind: Kind, limit: int | None = _DIFF_CHARACTERS
-) -> Reply:
-    changes = visible(await listing.changes_of(db, proposal))
-    new = proposal.parent is None and proposal.source.kind == "learned"
-    text = f"I {'drafted' if new else 'propose a change to'} the skill `{proposal.name}`."
-    if proposal.source.kind == "learned":
-        text += " Outside text may have shaped it, so read it first."
-    text += f"\n{code_block(changes[:limit], 'diff')}"
-    if limit and len(changes) > limit:
-        text += f"\nThat is only its start. /skills diff {proposal.id} has it all."
-    buttons = (
-        Button(verb, f"/skills {verb.lower()} {proposal.id}") for verb in ("Keep", "Discard")
-    )
-    return Reply(text, kind, tuple(buttons))
 
 
 async def replies_about(tx: Transaction, lesson: Lesson, kind: Kind) -> list[Reply]:

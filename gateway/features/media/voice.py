@@ -25,6 +25,7 @@ from gateway.features.contract import Feature
 from gateway.features.host import Host
 from gateway.features.media.sending import hand_over, room_for_files, send_here
 from gateway.features.media.spoken import SPOKEN_CHARACTERS, spoken
+from gateway.features.media.store import save_voice_mode, voice_mode
 from gateway.outbound.outbox import Reply
 from gateway.sessions.intake import Reading
 from memory.journal.entries import (
@@ -65,17 +66,12 @@ async def voice(call: Invocation) -> str | None:
     if mode != "off" and not room_for_files(call.host, turn):
         raise KeryxError(f"Voice notes cannot be sent on {turn.origin.platform}.")
     async with call.settle(_MODES[mode]) as tx:
-        await tx.run("REPLACE INTO voice_modes VALUES (?, ?, ?)", *_whose(turn), mode)
+        await save_voice_mode(tx, turn.journal.scope, turn.origin.platform, mode)
     return None
 
 
-def _whose(turn: Turn) -> tuple[str, str]:
-    return turn.journal.scope, turn.origin.platform
-
-
 async def _mode(turn: Turn) -> str:
-    query = "SELECT mode FROM voice_modes WHERE scope = ? AND platform = ?"
-    return await turn.core.db.value(query, *_whose(turn)) or "off"
+    return await voice_mode(turn.core.db, turn.journal.scope, turn.origin.platform)
 
 
 class Voice(Feature):

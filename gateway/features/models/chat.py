@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
-from agent_core.models.ledger import Spent
 from agent_core.models.settings import ModelSettings
 from config.errors import KeryxError
 from config.plugins import Plugin
@@ -16,6 +15,7 @@ from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
 from gateway.outbound.outbox import Reply
 from memory.scopes import Role
+from memory.usage.store import Spent
 
 _CHECK_SECONDS = 60
 _LISTED = 40

@@ -2,61 +2,56 @@
 
 from agent_core.external_memory.hook import chosen_provider, opt
 from agent_core.notes.notebook import notebook_of
-from config.errors import KeryxError
 from config.plugins import Plugin
 from connectors.contract import Kind
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import HostedFeature
+from gateway.features.notes.service import NoteService
 from gateway.outbound.outbox import Reply
-from memory.db.database import Row, Transaction
+from memory.db.database import Transaction
 from memory.journal.entries import Answer
 from memory.journal.store import Appended
 from memory.notes.files import NOT_SAVED
+from memory.notes.held import Held, mark_reported, unreported
 from memory.notes.screening import visible
 from memory.notes.store import Note
 from memory.people.accounts import home_of
-from memory.scopes import OWNER_ID, OWNER_SCOPE, SHARED_SCOPE, Role, Scopes
+from memory.scopes import OWNER_ID, OWNER_SCOPE, SHARED_SCOPE, Role
 
 _LISTED = 60
 _EXCERPT = 300
+_NOTICES = 5
 _USAGE = "/memory WORDS searches, /memory undo ID takes back a note's last change, /forget erases."
 
 
 @command("memory")
 async def memory(call: Invocation) -> str | None:
     """Show what I remember; also undo ID, share ID, external on or off"""
-    notebook = notebook_of(call.host.core)
-    await notebook.sync(call.turn.scopes)
+    turn = call.turn
+    author, owner = turn.origin.name or str(turn.role), turn.role is Role.OWNER
+    service = NoteService(notebook_of(turn.core), turn.scopes, author, owner=owner)
     match call.argument.split():
-        case ["undo" | "share" as action, number] if number.isdecimal() and len(number) < 19:
-            return await _change(call, action, int(number))
+        case ["undo", number] if _is_id(number):
+            return _changed(await service.revert(int(number), within=call.settle(None)))
+        case ["share", number] if _is_id(number):
+            return _changed(await service.share(int(number), call.settle(None)))
         case ["external", "on" | "off" as choice]:
             return await _choose_external(call, choice)
-    words = call.argument.casefold().split()
-    notes = await notebook.of(call.turn.scopes).all()
-    notes = [note for note in notes if all(word in note.text.casefold() for word in words)]
+    notes = await (await service.read()).matching(call.argument)
     if not notes:
-        return "No note has those words." if words else "I have no notes yet."
+        return "No note has those words." if call.argument.strip() else "I have no notes yet."
     shown = sorted(notes, key=lambda note: (note.pinned, note.used_at))[-_LISTED:]
     lines = [_line(note) for note in sorted(shown, key=lambda note: note.id)]
-    more = f"There are {len(notes) - len(shown):,} more. " * (len(notes) > len(shown))
-    return "\n".join([*lines, "", more + _USAGE])
+    more = len(notes) - len(shown)
+    return "\n".join([*lines, "", f"There are {more:,} more. {_USAGE}" if more else _USAGE])
 
 
-async def _change(call: Invocation, action: str, number: int) -> str:
-    notebook, owner = notebook_of(call.host.core), call.turn.role is Role.OWNER
-    if action == "share" and not owner:
-        raise KeryxError("Only the owner can share a note.")
-    note = await notebook.of(call.turn.scopes).get(number)
-    notes = notebook.of(Scopes(note.scope) if owner else call.turn.scopes)
-    author = call.turn.origin.name or str(call.turn.role)
-    async with call.settle(None) as tx:
-        if action == "share":
-            note = await notes.share(tx, note, author)
-        else:
-            note = await notes.revert(tx, note, author)
-    await notebook.sync(call.turn.scopes)
+def _is_id(word: str) -> bool:
+    return word.isdecimal() and len(word) < 19
+
+
+def _changed(note: Note) -> str:
     return f"Done. It now reads:\n{_line(note)}" if note.active else f"Note {note.id} is removed."
 
 
@@ -76,9 +71,14 @@ async def _choose_external(call: Invocation, choice: str) -> str | None:
 
 
 def _line(note: Note) -> str:
-    marks = ["shared"] * (note.scope == SHARED_SCOPE) + [note.project or ""] * bool(note.project)
-    marks += ["recalled when needed"] * (not note.pinned)
-    suffix = f" ({', '.join(marks)})" * bool(marks)
+    marks = []
+    if note.scope == SHARED_SCOPE:
+        marks.append("shared")
+    if note.project:
+        marks.append(note.project)
+    if not note.pinned:
+        marks.append("recalled when needed")
+    suffix = f" ({', '.join(marks)})" if marks else ""
     return f"- \\#{note.id} {escape_markdown(note.text + suffix)}"
 
 
@@ -88,25 +88,24 @@ class Memory(HostedFeature):
     async def recorded(self, tx: Transaction, appended: Appended) -> None:
         if not isinstance(appended.record.entry, Answer):
             return
-        if not (rows := await tx.all("SELECT * FROM held WHERE NOT told ORDER BY id")):
+        if not (held := await unreported(tx)):
             return
         here = appended.origin.place if appended.journal.scope == OWNER_SCOPE else None
         if place := here or await home_of(tx, OWNER_ID):
-            notices = [_notice(row) for row in rows[:5]]
-            notices += ["`keryx memory held` lists the rest."] * (len(rows) > 5)
+            notices = list(map(_notice, held[:_NOTICES]))
+            if len(held) > _NOTICES:
+                notices.append("`keryx memory held` lists the rest.")
             await self._host.outbox.post(tx, place, Reply("\n\n".join(notices), Kind.NOTICE))
-            await tx.run("UPDATE held SET told = 1 WHERE NOT told")
+            await mark_reported(tx)
 
 
-def _notice(held: Row) -> str:
-    told = escape_markdown(f"I held back text from {held['source']}: {held['reason'].rstrip('.')}.")
-    if held["scope"] in (OWNER_SCOPE, SHARED_SCOPE):  # Others' words are not pushed to the owner.
-        told += f"\n> {escape_markdown(' '.join(visible(held['text']).split())[:_EXCERPT])}\n"
-    if held["reason"].startswith(NOT_SAVED):
-        return told
-    return (
-        f"{told}\n`keryx memory held` shows it, and `keryx memory allow {held['id']}` lets it in."
-    )
+def _notice(held: Held) -> str:
+    notice = escape_markdown(f"I held back text from {held.source}: {held.reason.rstrip('.')}.")
+    if held.scope in (OWNER_SCOPE, SHARED_SCOPE):  # Others' words are not pushed to the owner.
+        notice += f"\n> {escape_markdown(' '.join(visible(held.text).split())[:_EXCERPT])}\n"
+    if held.reason.startswith(NOT_SAVED):
+        return notice
+    return f"{notice}\n`keryx memory held` shows it, and `keryx memory allow {held.id}` lets it in."
 
 
 PLUGIN = Plugin("/memory, and notices of text that was held back", Memory)

@@ -7,17 +7,14 @@ from agent_core.turn import Turn
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import commands_plugin
-from memory.db.database import Row
 from memory.excerpts import opening
 from memory.journal.entries import Answer, Entry, Message, ToolResult, TurnEnded
-from memory.journal.store import Journal, to_record
+from memory.journal.store import Journal
+from memory.journal.turns import find_record
+from memory.notes.history import NoteSource, source_of, sources_of_pinned
 
 _MEMORY_REFS = ("note:", "entry:", "document:")
 _QUOTE_CHARACTERS = 200
-_NOTES = (
-    "SELECT n.id, n.text, r.author, r.at, n.entry FROM notes n"
-    " JOIN note_revisions r ON r.id = n.revision WHERE n.scope IN (?, ?)"
-)
 
 
 @command("why")
@@ -56,11 +53,10 @@ def _last_answered(journal: Journal) -> list[Entry]:
 
 async def _pinned(turn: Turn) -> list[str]:
     epoch = current_epoch(turn.journal)
-    rows = await turn.core.db.all(f"{_NOTES} AND n.pinned ORDER BY n.id", *turn.scopes.readable)
     return [
-        f"- {_plain(row['text'])}{await _source(turn, row)}"
-        for row in rows
-        if epoch and row["text"] in epoch.system
+        f"- {_plain(note.text)}{await _source(turn, note)}"
+        for note in await sources_of_pinned(turn.core.db, turn.scopes)
+        if epoch and note.text in epoch.system
     ]
 
 
@@ -68,21 +64,19 @@ async def _sources(turn: Turn, refs: tuple[str, ...]) -> str:
     kind, _, number = refs[0].partition(":")
     if kind != "note":
         return ""
-    row = await turn.core.db.one(f"{_NOTES} AND n.id = ?", *turn.scopes.readable, int(number))
-    return await _source(turn, row) if row else ""
+    note = await source_of(turn.core.db, turn.scopes, int(number))
+    return await _source(turn, note) if note else ""
 
 
-async def _source(turn: Turn, note: Row) -> str:
+async def _source(turn: Turn, note: NoteSource) -> str:
     # A shared note may come from a message that this audience must not read.
-    row = await turn.core.db.one(
-        "SELECT id, at, kind, body FROM entries WHERE id = ? AND scope = ?",
-        *(note["entry"], turn.scopes.own),
-    )
-    day = f"{datetime.fromtimestamp((row or note)['at'], turn.local_time().tzinfo):%Y-%m-%d}"
-    if row and isinstance(message := to_record(row).entry, Message):
-        quote = escape_markdown(opening(message.text, _QUOTE_CHARACTERS))
-        return f" (note {note['id']}, from the message of {day}: “{quote}”)"
-    return f" (note {note['id']}, {note['author']}, {day})"
+    record = await find_record(turn.core.db, note.entry, turn.scopes.own)
+    at = record.at if record else note.at
+    day = f"{datetime.fromtimestamp(at, turn.local_time().tzinfo):%Y-%m-%d}"
+    if record and isinstance(record.entry, Message):
+        quote = escape_markdown(opening(record.entry.text, _QUOTE_CHARACTERS))
+        return f" (note {note.id}, from the message of {day}: “{quote}”)"
+    return f" (note {note.id}, {note.author}, {day})"
 
 
 def _plain(text: str) -> str:

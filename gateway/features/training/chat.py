@@ -8,6 +8,7 @@ from gateway.outbound.outbox import entry_of_sent
 from memory.db.database import Transaction
 from memory.journal.entries import Origin
 from memory.scopes import OWNER_SCOPE
+from memory.training import has_consented, save_reaction, set_consent
 
 _ON = "The owner may export your direct conversations with me, past ones too, to train models."
 _OFF = "Your conversations are left out of exported training data."
@@ -23,25 +24,19 @@ async def training(call: Invocation) -> str | None:
     if scope == OWNER_SCOPE:
         return "Yours are exported when you run `keryx trajectories export`."
     if not choice:
-        query = "SELECT 1 FROM training_consents WHERE scope = ?"
-        return _ON if await call.host.db.value(query, scope) else _OFF
+        return _ON if await has_consented(call.host.db, scope) else _OFF
     if choice not in ("on", "off"):
         raise KeryxError("Say /training on or /training off.")
     async with call.settle(_ON if choice == "on" else f"{_OFF} Earlier exports stay.") as tx:
-        await tx.run("DELETE FROM training_consents WHERE scope = ?", scope)
-        if choice == "on":
-            await tx.run("INSERT INTO training_consents VALUES (?)", scope)
+        await set_consent(tx, scope, given=choice == "on")
     return None
 
 
 class Training(Feature):
     async def reacted(self, tx: Transaction, origin: Origin, emoji: str) -> None:
         if origin.place and origin.message_id:
-            await tx.run(
-                "REPLACE INTO reactions SELECT id, ?, ? FROM entries WHERE id = ?",
-                *(origin.person, emoji[:_EMOJI_CHARACTERS]),
-                await entry_of_sent(tx, origin.place, origin.message_id),
-            )
+            entry = await entry_of_sent(tx, origin.place, origin.message_id)
+            await save_reaction(tx, entry, origin.person, emoji[:_EMOJI_CHARACTERS])
 
 
 PLUGIN: Plugin[object, Feature] = Plugin("/training, and reactions", lambda _: Training(training))

@@ -10,7 +10,6 @@ from agent_core.models.budgets import CapReached
 from agent_core.models.contract import Request, Said
 from agent_core.models.ledger import Payer
 from agent_core.models.prices import Prices, cost_of
-from agent_core.models.report import spent_by
 from gateway.cli import build_parser
 from memory.journal.entries import Usage
 from tests.fakes.model import KEY
@@ -36,7 +35,7 @@ async def begin(idle_world, wires):
 
 async def by(world, group):
     core = world.gateway.core
-    return await spent_by(core.db, core.models.ledger, group, 30)
+    return await core.models.ledger.spent_by(group, 30)
 
 
 async def test_usage_shows_each_person_only_what_is_theirs(begin, wires):

@@ -102,7 +102,7 @@ async def test_a_change_made_elsewhere_arrives_once_and_leaves_the_prefix_alone(
     assert world.model.last_prompt.count("Now noted: Olga lives in Rome") == 1
     assert "No longer true: Olga lives in Oslo" in world.model.last_prompt
     history = await notebook_of(world.gateway.core).of(OWNER).history(1)
-    assert [(row["author"], row["parent"]) for row in history] == [
+    assert [(past.author, past.parent) for past in history] == [
         ("agent", None),
         ("hand edit", 1),
     ]

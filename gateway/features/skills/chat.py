@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
 from agent_core.learning import lessons
 from agent_core.skills import listing
@@ -12,7 +11,8 @@ from config.errors import KeryxError
 from connectors.contract import Kind
 from connectors.markdown import code_block, escape_markdown
 from gateway.features.commands import Invocation
-from gateway.features.learning.announcements import proposal_reply
+from gateway.features.skills import service
+from gateway.features.skills.proposals import proposal_reply
 from gateway.outbound.outbox import Reply
 from memory.scopes import SHARED_SCOPE, Role, Scopes
 from memory.skills.store import Skills
@@ -41,16 +41,19 @@ async def skills_command(call: Invocation) -> Reply | str | None:
 async def _list(call: Invocation, skills: Skills) -> str:
     items = await listing.describe(await Conditions.of(call.turn), await skills.all())
     own = [item for item in items if item["source"] != "bundled"]
-    lines = [
-        f"- `{item['name']}` ({item['source']}{', worse than before' * bool(item['flagged'])}): "
-        + escape_markdown(str(item["problem"] or item["description"])[:120])
-        for item in own[:_LISTED]
-    ]
-    lines += [f"- and {len(own) - _LISTED} more"] * (len(own) > _LISTED)
+    lines = list(map(_line, own[:_LISTED]))
+    if len(own) > _LISTED:
+        lines.append(f"- and {len(own) - _LISTED} more")
     lines += [f"- `{p.name}` has a proposal: /skills diff {p.id}" for p in await skills.proposals()]
     bundled = [str(i["name"]) for i in items if i["source"] == "bundled" and i["active"]]
     parts = ["\n".join(lines), f"Bundled: {', '.join(bundled)}" * bool(bundled), _USAGE]
     return "\n\n".join(filter(None, parts))
+
+
+def _line(item: dict[str, object]) -> str:
+    source = f"{item['source']}, worse than before" if item["flagged"] else item["source"]
+    about = escape_markdown(str(item["problem"] or item["description"])[:120])
+    return f"- `{item['name']}` ({source}): {about}"
 
 
 async def _show(call: Invocation, skills: Skills, name: str) -> str:
@@ -74,14 +77,11 @@ async def _diff(call: Invocation, skills: Skills, number: str) -> Reply | str:
 
 
 async def _keep(call: Invocation, skills: Skills, number: str) -> None:
-    async with call.settle("Kept.") as tx:
-        await skills.decide(tx, _number(number), keep=True)
-    await skills.flush()
+    await service.decide(skills, _number(number), keep=True, within=call.settle("Kept."))
 
 
 async def _discard(call: Invocation, skills: Skills, number: str) -> None:
-    async with call.settle("Discarded.") as tx:
-        await skills.decide(tx, _number(number), keep=False)
+    await service.decide(skills, _number(number), keep=False, within=call.settle("Discarded."))
 
 
 async def _undo(call: Invocation, skills: Skills, number: str) -> None:
@@ -93,40 +93,29 @@ async def _undo(call: Invocation, skills: Skills, number: str) -> None:
 
 async def _revert(call: Invocation, skills: Skills, words: str) -> None:
     name, _, to = words.partition(" ")
-    async with call.settle("Reverted.") as tx:
-        await skills.revert(tx, name, _number(to) if to else None)
-    await skills.flush()
+    await service.revert(skills, name, _number(to) if to else None, call.settle("Reverted."))
 
 
 async def _roll_back(call: Invocation, skills: Skills, number: str) -> None:
-    """Unlike `revert`, pressing it twice does not bring the revision back."""
-    revision = await skills.revision(_number(number))
-    if revision.head != revision.id:
-        raise KeryxError(f"Revision {revision.id} of `{revision.name}` is no longer in force.")
-    await _revert(call, skills, revision.name)
+    await service.roll_back(skills, _number(number), call.settle("Reverted."))
 
 
 async def _delete(call: Invocation, skills: Skills, name: str) -> None:
-    change = await listing.removal(skills, name)
-    async with call.settle(f"Deleted. /skills revert {change.name} brings it back.") as tx:
-        await skills.stage(tx, change)
-    await skills.flush()
+    skill = await skills.get(name)
+    reply = f"Deleted. /skills revert {skill.name} brings it back."
+    await service.remove(skills, skill.name, call.settle(reply))
 
 
 async def _share(call: Invocation, skills: Skills, name: str) -> None:
-    shared = skills_of(call.turn.core, Scopes(SHARED_SCOPE))
-    change = await listing.sharing(skills, shared, name)
-    async with call.settle(f"Everyone can now use `{change.name}`, as it is today.") as tx:
-        await shared.stage(tx, change)
-    await shared.flush()
+    shared, skill = skills_of(call.turn.core, Scopes(SHARED_SCOPE)), await skills.get(name)
+    reply = f"Everyone can now use `{skill.name}`, as it is today."
+    await service.share(skills, shared, skill, call.settle(reply))
 
 
 async def _unshare(call: Invocation, skills: Skills, name: str) -> None:
     shared = skills_of(call.turn.core, Scopes(SHARED_SCOPE))
-    change = replace(await listing.removal(shared, name), reason="unshared")
-    async with call.settle(f"`{change.name}` is no longer shared.") as tx:
-        await shared.stage(tx, change)
-    await shared.flush()
+    skill = await shared.get(name)
+    await service.unshare(shared, skill.name, call.settle(f"`{skill.name}` is no longer shared."))
 
 
 def _number(text: str) -> int:

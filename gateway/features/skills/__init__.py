@@ -1,0 +1,1 @@
+"""/skills, `keryx skills` and their dashboard page."""

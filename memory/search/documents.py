@@ -1,0 +1,50 @@
+"""The store of the knowledge folders' documents. A deleted one takes its passages with it."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from memory.db.database import Reader, Transaction
+from memory.scopes import OWNER_SCOPE
+from memory.search import index
+from memory.search.passages import Passage, Source
+
+
+@dataclass(frozen=True)
+class IndexedDocument:
+    path: str
+    stamp: str
+    """Its size and time of change when it was read."""
+    problem: str | None
+
+
+async def all_documents(db: Reader) -> list[IndexedDocument]:
+    rows = await db.all("SELECT path, stamp, problem FROM documents ORDER BY path")
+    return [IndexedDocument(*row) for row in rows]
+
+
+async def save_document(
+    tx: Transaction, document: IndexedDocument, passages: Sequence[Passage]
+) -> None:
+    await delete_documents(tx, [document.path])
+    number = await tx.value(
+        "INSERT INTO documents (scope, path, stamp, problem) VALUES (?, ?, ?, ?) RETURNING id",
+        *(OWNER_SCOPE, document.path, document.stamp, document.problem),
+    )
+    await index.add(tx, OWNER_SCOPE, Source.DOCUMENT, number, passages)
+
+
+async def delete_documents(tx: Transaction, paths: Iterable[str]) -> None:
+    await tx.run_many("DELETE FROM documents WHERE path = ?", [(path,) for path in paths])
+
+
+async def delete_passages(tx: Transaction, scope: str, matches: Callable[[str], bool]) -> None:
+    """Those of a scope's documents whose topic or text matches. The files are left alone."""
+    rows = await tx.all(
+        "SELECT p.id, topic, text FROM documents d JOIN passages p"
+        " ON p.id BETWEEN (d.id << 2 | 1) << 24 AND ((d.id << 2 | 2) << 24) - 1"
+        " WHERE d.scope = ?",
+        scope,
+    )
+    found = await asyncio.to_thread(lambda: [row[:1] for row in rows if any(map(matches, row[1:]))])
+    await tx.run_many("DELETE FROM passages WHERE id = ?", found)

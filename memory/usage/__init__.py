@@ -1,0 +1,1 @@
+"""What models were asked for, what it cost, and the day's changes to budgets."""
