@@ -87,7 +87,7 @@ Decision = Allow | Ask | Deny
 HARMLESS_CALLS = "calls:"
 """Every call of this tool that does not look destructive."""
 OPERATOR = "operator:"
-"""Leave to run outside Keryx's own guards, which no grant of a whole tool includes."""
+"""Permission to run outside Keryx's own guards, which no grant of a whole tool includes."""
 FOLDER = "folder:"
 """Confined commands and file tools may write there."""
 TRUST = "trust:"
@@ -131,7 +131,7 @@ def parse_rule(typed: str) -> str:
 
 
 def _wider(tool: str, intent: Intent, rules: tuple[str, ...]) -> str | None:
-    """Never for what looks destructive. Leave for one command is no leave for the network."""
+    """Never for what looks destructive. Permission for one command is no permission for the network."""
     if intent.caution:
         return None
     if intent.reach in (Reach.STORE, Reach.ACCOUNT) and f"tool:{tool}" not in rules:

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urldefrag, urlsplit
 
 from playwright.async_api import BrowserContext, Dialog, Download, Error, Locator, Page, Request
-from playwright.async_api import TimeoutError as Late
+from playwright.async_api import TimeoutError as PlaywrightTimeout
 from yarl import URL
 
 from agent_core.documents.document import CHARACTERS
@@ -130,7 +130,7 @@ class Session:
     async def report(self, turn: Turn) -> str:
         await asyncio.sleep(_SETTLE_SECONDS)  # For a navigation or a new tab to begin.
         page = await self.page()
-        with contextlib.suppress(Late):  # Some pages never fall silent.
+        with contextlib.suppress(PlaywrightTimeout):  # Some pages never fall silent.
             await page.wait_for_load_state("networkidle", timeout=3000)
         self._confirming = False
         await self._download_if_pdf(page)
@@ -138,13 +138,13 @@ class Session:
         files = [await self._received(turn, *download) for download in downloads]
         try:
             snapshot = await page.aria_snapshot(mode="ai")
-        except Late:
+        except PlaywrightTimeout:
             raise TimeoutError from None
         if len(snapshot) > CHARACTERS:
             self._remark(f"Only the first {CHARACTERS:,} characters of the page are shown.")
         self._shown_to = turn.journal.conversation
         tabs = [
-            f"Tab {number}{' (current)' * (tab is page)}: {tab.url[:500]}"
+            f"Tab {number}{' (current)' if tab is page else ''}: {tab.url[:500]}"
             for number, tab in enumerate(self._context.pages, 1)
         ]
         remarks = [f"[{remark}]" for remark in (*self._remarks, *self._proxy.refusals)]

@@ -51,11 +51,15 @@ async def _acting(turn: Turn, arguments: Arguments) -> Intent:
     async with _session(turn) as session:
         target = await session.target(turn, arguments["ref"])
     value = arguments.get("text", arguments.get("option"))
-    deed = f"Click “{target.label}”" if value is None else f"Put into “{target.label}”:\n{value}"
-    deed += "\nThen submit it." * bool(arguments.get("submit"))
-    deed += "\nThen confirm what it asks." * bool(arguments.get("confirm"))
+    action_text = (
+        f"Click “{target.label}”" if value is None else f"Put into “{target.label}”:\n{value}"
+    )
+    if arguments.get("submit"):
+        action_text += "\nThen submit it."
+    if arguments.get("confirm"):
+        action_text += "\nThen confirm what it asks."
     free = value is None and target.is_plain_link and not arguments["confirm"]
-    preview, needs = f"On {target.host}: {deed}", (f"browse:{target.host}",)
+    preview, needs = f"On {target.host}: {action_text}", (f"browse:{target.host}",)
     intent = Intent(Effect.SEND, Reach.WEB, preview, needs)
     return choice_intent(turn.journal, intent) if free else intent
 

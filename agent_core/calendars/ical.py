@@ -38,7 +38,8 @@ def instant(moment: date, zone: ZoneInfo) -> datetime:
 
 
 def shown(moment: date, zone: ZoneInfo) -> str:
-    return f"{instant(moment, zone):%a %Y-%m-%d{' %H:%M' * isinstance(moment, datetime)}}"
+    form = "%a %Y-%m-%d %H:%M" if isinstance(moment, datetime) else "%a %Y-%m-%d"
+    return instant(moment, zone).strftime(form)
 
 
 def occurrences(calendar: Any, first: date, last: date, zone: ZoneInfo) -> Any:
@@ -100,9 +101,8 @@ def open_tasks(items: list[dict[str, str]], zone: str | None) -> str:
 def event_line(event: Any, zone: ZoneInfo, room: int = _NOTE_CHARACTERS) -> str:
     start, end = event.start, event.end
     if not isinstance(start, datetime):
-        when = (
-            f"{shown(start, zone)}{f' to {shown(end - DAY, zone)}' * (end - start > DAY)}, all day"
-        )
+        until = f" to {shown(end - DAY, zone)}" if end - start > DAY else ""
+        when = f"{shown(start, zone)}{until}, all day"
     elif instant(start, zone).date() == instant(end, zone).date():
         when = f"{shown(start, zone)}-{instant(end, zone):%H:%M}"
     else:
@@ -111,8 +111,8 @@ def event_line(event: Any, zone: ZoneInfo, room: int = _NOTE_CHARACTERS) -> str:
     fields = (
         _text(event, "SUMMARY") or "(no title)",
         _text(event, "LOCATION"),
-        f"with {', '.join(guests[:10])}" * bool(guests),
-        "free" * (event.get("TRANSP") == "TRANSPARENT"),
+        f"with {', '.join(guests[:10])}" if guests else "",
+        "free" if event.get("TRANSP") == "TRANSPARENT" else "",
         _repeats(event),
         _text(event, "DESCRIPTION", room),
     )
@@ -131,7 +131,7 @@ def _repeats(component: Any) -> str:
 
 def _text(component: Any, name: str, room: int = _NOTE_CHARACTERS) -> str:
     text = " ".join(word for value in _values(component, name) for word in str(value).split())
-    return text[:room] + "…" * (len(text) > room)
+    return f"{text[:room]}…" if len(text) > room else text
 
 
 def _values(component: Any, name: str) -> list[Any]:
@@ -170,7 +170,9 @@ def _flag_unknown_zone(event: Any) -> None:
 
 def _listed(heading: str, found: list[tuple[datetime, str]], faults: set[str]) -> str:
     lines = [heading, *(f"- {line}" for _, line in sorted(found)[:LINES])]
-    lines += ["None."] * (not found)
-    lines += [f"[{len(found) - LINES:,} more are left out.]"] * (len(found) > LINES)
+    if not found:
+        lines.append("None.")
+    if len(found) > LINES:
+        lines.append(f"[{len(found) - LINES:,} more are left out.]")
     lines += [f"[{source} holds malformed data, so some may be missing.]" for source in faults]
     return "\n".join(lines)

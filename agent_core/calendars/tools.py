@@ -82,7 +82,7 @@ async def _agenda(turn: Turn, start: str, end: str, name: str, **options: object
     if not timedelta() <= last - first <= _LONGEST_PERIOD:
         raise ToolError("`end` must be on or after `start`, by at most two years.")
     period = f'<x:time-range start="{since:%Y%m%d}T000000Z" end="{until:%Y%m%d}T000000Z"/>'
-    server = [""] * bool(settings.url)
+    server = [""] if settings.url else []
     sources = server if name and server else [*server, *settings.ics_urls]
     found, failures = Listing([], []), []
     for url in sources:
@@ -131,7 +131,7 @@ async def tasks(
 
 
 def create(core: Core) -> Hook:
-    tools = [calendar, *[tasks] * bool(core.config.read(CalendarSettings).url)]
+    tools = [calendar, tasks] if core.config.read(CalendarSettings).url else [calendar]
     return Offering(Toolset("calendar", CALENDAR.summary, tools))
 
 

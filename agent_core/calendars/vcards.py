@@ -27,8 +27,10 @@ def search(items: list[dict[str, str]], query: str) -> str:
         if all(_folded(word) in _folded(line) for word in query.split()):
             found.append(f"- {line} | id {item['id']}")
     lines = sorted(found)[:_SHOWN] or ["Nobody was found."]
-    lines += [f"[{len(found) - _SHOWN:,} more. Narrow the `query`.]"] * (len(found) > _SHOWN)
-    lines += [f"[{unread} malformed card(s) could not be searched.]"] * bool(unread)
+    if len(found) > _SHOWN:
+        lines.append(f"[{len(found) - _SHOWN:,} more. Narrow the `query`.]")
+    if unread:
+        lines.append(f"[{unread} malformed card(s) could not be searched.]")
     return "\n".join(lines)
 
 
@@ -46,7 +48,10 @@ def edit(text: str | None, action: str, fields: dict[str, Any]) -> tuple[str | N
         given, _, family = name.rpartition(" ")
         changed["n"] = [vobject.vcard.Name(family, given)]
     for field, value in changed.items():
-        _put(card, field, list(value) if isinstance(value, list) else [value] * bool(value))
+        if isinstance(value, list):
+            _put(card, field, list(value))
+        else:
+            _put(card, field, [value] if value else [])
     written = card.serialize(validate=False)
     return _merged(text, written, changed.keys()) if text else written, _line(card)
 
@@ -90,7 +95,8 @@ def _line(card: Any) -> str:
             types = ",".join([*line.params.get("TYPE", ()), *line.singletonparams])
             kinds = _LABELS.intersection(types.lower().split(","))
             label = f" ({', '.join(sorted(kinds))})" if kinds else ""
-            parts.append("born " * (field == "bday") + " ".join(value.split())[:300] + label)
+            prefix = "born " if field == "bday" else ""
+            parts.append(prefix + " ".join(value.split())[:300] + label)
     return " | ".join(parts)
 
 

@@ -38,8 +38,9 @@ def _call(stdin: bytes, target: str, extra: str, seconds: str) -> bytes:
         with contextlib.suppress(ValueError):  # It is lower already, or macOS has no such limit.
             resource.setrlimit(kind, (limit, limit))
     header, has_data, data = stdin.partition(b"\n")
+    arguments = [data] if has_data else []
     try:
-        result = pkgutil.resolve_name(target)(*[data] * bool(has_data), **json.loads(header))
+        result = pkgutil.resolve_name(target)(*arguments, **json.loads(header))
     except ModuleNotFoundError as error:
         raise missing_extra(extra, error) if extra else error from None
     except MemoryError:

@@ -29,11 +29,13 @@ def transcript(records: Sequence[Record]) -> list[str]:
         match record.entry:
             case Message(text, origin, quoted):
                 lines.append(f"{origin.name or 'Person'}: {text}")
-                lines += [f"Quoted with that: {quoted}"] * bool(quoted)
+                if quoted:
+                    lines.append(f"Quoted with that: {quoted}")
             case Aside(label, text):
                 lines.append(f"Aside ({label}): {text}")
             case Answer(text, calls):
-                lines += [f"Agent: {text}"] * bool(text)
+                if text:
+                    lines.append(f"Agent: {text}")
                 lines += [
                     f"Agent called {call.name} {clipped(call.arguments, _TOOL_CHARACTERS)}"
                     for call in calls

@@ -27,7 +27,7 @@ class SqlSettings(Section):
 
 def _names(config: Config) -> list[str]:
     settings = config.read(SqlSettings)
-    return ["main"] * bool(settings.url) + list(settings.databases)
+    return ["main", *settings.databases] if settings.url else list(settings.databases)
 
 
 async def _query(core: Core, name: str, sql: str) -> str:

@@ -57,7 +57,8 @@ def shown(cell: Cell) -> str:
             return str(cell.date())
         case timedelta():
             minutes, seconds = divmod(abs(round(cell.total_seconds())), 60)
-            return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+            sign = "-" if cell.days < 0 else ""
+            return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(cell)
 
 
@@ -202,5 +203,5 @@ def _time(clock: str) -> str:
         return ""
     hour, minute, second, *_ = (*map(int, re.findall(r"\d+", clock)), 0)
     if clock[-1] in "mM":
-        hour = hour % 12 + 12 * (clock[-2] in "pP")
+        hour = hour % 12 + (12 if clock[-2] in "pP" else 0)
     return "" if hour == minute == second == 0 else str(time(hour, minute, second))

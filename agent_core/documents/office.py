@@ -136,4 +136,4 @@ def read_rtf(data: bytes) -> Document:
 
 def _pictures(archive: zipfile.ZipFile, folder: str) -> list[str]:
     found = any(name.startswith(folder) for name in archive.namelist())
-    return ["Its pictures were not read."] * found
+    return ["Its pictures were not read."] if found else []

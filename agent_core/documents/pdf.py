@@ -34,7 +34,9 @@ def read_pdf(data: bytes) -> Document:
             fix="Run it through OCR, as with ocrmypdf, or send its pages as photos.",
         )
     if pictures:
-        listed = ", ".join(map(str, pictures[:30])) + " and more" * (len(pictures) > 30)
+        listed = ", ".join(map(str, pictures[:30]))
+        if len(pictures) > 30:
+            listed += " and more"
         document.gaps.append(f"These pages are scans or pictures, and were not read: {listed}.")
     if count > PAGES:
         document.gaps.append(f"Only the first {PAGES:,} of its {count:,} pages were read.")

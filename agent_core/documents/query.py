@@ -87,7 +87,7 @@ def _load(db: sqlite3.Connection, tables: list[Table]) -> None:
             raise Unreadable("It has over 2,000 columns.")
         columns = (
             f"{_quoted(c.name)} {'NUMERIC' if c.kind == 'number' and not c.warning else ''}"
-            f"{'TEXT' * (c.kind == 'text')}"
+            f"{'TEXT' if c.kind == 'text' else ''}"
             for c in table.columns
         )
         db.execute(f"CREATE TABLE {_quoted(table.name)} ({', '.join(columns)})")

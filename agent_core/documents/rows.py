@@ -23,4 +23,4 @@ def _cell(value: object) -> str:
     if isinstance(value, bytes):
         return f"[{len(value):,} bytes]"
     text = "NULL" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
-    return text[:_CELL_CHARACTERS] + "[…]" * (len(text) > _CELL_CHARACTERS)
+    return f"{text[:_CELL_CHARACTERS]}[…]" if len(text) > _CELL_CHARACTERS else text

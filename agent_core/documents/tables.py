@@ -173,7 +173,7 @@ def _about(left_out: dict[int, Row]) -> list[str]:
         f"row {number} ({', '.join(map(shown, _filled(row)))[:80]})"
         for number, row in sorted(left_out.items())
     ]
-    more = f"; and {len(listed) - 10} more" * (len(listed) > 10)
+    more = f"; and {len(listed) - 10} more" if len(listed) > 10 else ""
     note = f"Left out as titles, totals or remarks: {'; '.join(listed[:10])}{more}."
     return [note] if listed else []
 

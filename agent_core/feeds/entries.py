@@ -57,4 +57,4 @@ def _plain(holder: Any, field: str) -> str:
     if holder.get(f"{field}_detail", {}).get("type") != "text/plain":
         text = unescape(re.sub(r"</?[a-zA-Z][^<>]*>", " ", text))
     text = " ".join(text.split())
-    return text[:_SUMMARY_CHARACTERS] + "…" * (len(text) > _SUMMARY_CHARACTERS)
+    return f"{text[:_SUMMARY_CHARACTERS]}…" if len(text) > _SUMMARY_CHARACTERS else text

@@ -89,10 +89,12 @@ async def _news(turn: Turn, url: str, room: int, again: bool, configured: bool) 
     lines = [f"# {feed['title'][:100] or host}", *(waiting[key] for key in shown)]
     if left := len(waiting) - len(shown):
         lines.append(f"[{left} older ones left out.]" if backlog else f"[{left} more: call again.]")
-    lines += ["Nothing new."] * (not waiting)
-    lines += ["[The feed is malformed or cut off, so entries may be missing.]"] * feed["broken"]
+    if not waiting:
+        lines.append("Nothing new.")
+    if feed["broken"]:
+        lines.append("[The feed is malformed or cut off, so entries may be missing.]")
     seen = ",".join(shown if known else waiting)
-    return _News("\n".join(lines), (f"{_SEEN}{name}:{seen}",) * bool(seen))
+    return _News("\n".join(lines), (f"{_SEEN}{name}:{seen}",) if seen else ())
 
 
 async def _fetch(turn: Turn, url: str, configured: bool) -> Any:

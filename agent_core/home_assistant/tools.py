@@ -78,7 +78,7 @@ async def ha_list_entities(turn: Turn, domain: str = "", area: str = "", query: 
     placed = (await _request(turn, "template", {"template": _AREAS})).splitlines()
     areas = {name: place for name, _, place in (line.partition(" ") for line in placed)}
     lines = sorted(
-        _line(state) + f" [{place}]" * bool(place)
+        f"{_line(state)} [{place}]" if place else _line(state)
         for state in await _listing(turn, "states")
         for place in [areas.get(state["entity_id"], "")]
         if domain in ("", state["entity_id"].partition(".")[0])
@@ -121,7 +121,7 @@ def _fields(holder: Json) -> list[str]:
     return [
         inner
         for name, field in holder.get("fields", {}).items()
-        for inner in _fields(field) or [name + " (required)" * bool(field.get("required"))]
+        for inner in _fields(field) or [f"{name} (required)" if field.get("required") else name]
     ]
 
 
@@ -137,7 +137,7 @@ async def _intent(turn: Turn, arguments: Arguments) -> Intent:
     )
     why = caution(domain, service, data, await _listing(turn, "states"), extra)
     call = f"{domain}.{service} {json.dumps(data, ensure_ascii=False, sort_keys=True)}"
-    # Leave to call a service is no leave to use it on a door.
+    # Permission to call a service is no permission to use it on a door.
     rule = f"service:{call}" if why else f"service:{domain}.{service}"
     return Intent(Effect.WRITE, Reach.ACCOUNT, call, (rule,), why)
 
@@ -158,7 +158,9 @@ async def ha_call_service(
     for name in map(str.strip, entity_id.split(",")):
         if name not in ("", "all", *known):  # Home Assistant would report success.
             raise _no_such("entity", name, known)
-    path = f"services/{domain}/{service}" + "?return_response" * ("response" in details)
+    path = f"services/{domain}/{service}"
+    if "response" in details:
+        path += "?return_response"
     answer = json.loads(await _request(turn, path, _payload(entity_id, data)))
     if isinstance(answer, dict) and answer["service_response"]:
         text = json.dumps(answer["service_response"], ensure_ascii=False)

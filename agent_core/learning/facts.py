@@ -67,7 +67,7 @@ async def learn_facts(asker: Asker, task: Task, read_to: int) -> list[NoteChange
     related = [n for n in notes if n.scope == task.scope and heard & terms(n.text)]
     related.sort(key=lambda note: -len(heard & terms(note.text)))
     known = {note.id: note for note in related[: _LEAN_KNOWN if asker.lean else _KNOWN]}
-    listing = f"Known notes:\n{_numbered(list(known.values()))}\n\n" * bool(known)
+    listing = f"Known notes:\n{_numbered(list(known.values()))}\n\n" if known else ""
     found = await asker.ask(_INSTRUCTIONS, f"{listing}Messages:\n{words}", Facts) if said else None
     changes = []
     for fact in found.facts[:_FACTS] if found else ():

@@ -12,10 +12,10 @@ from agent_core.skills.library import skills_of
 from config.errors import KeryxError
 from memory.db.database import StorageError, Transaction
 from memory.notes.history import latest_revision
-from memory.notes.store import Change as Why
-from memory.notes.store import Note, Target
+from memory.notes.store import Change, Note, Target
 from memory.scopes import Scopes
-from memory.skills.revisions import Change, Conflict, Revision
+from memory.skills import revisions
+from memory.skills.revisions import Conflict, Revision
 
 log = structlog.get_logger()
 AUTHOR = "reflection"
@@ -25,14 +25,14 @@ AUTHOR = "reflection"
 class NoteChange:
     text: str
     """Empty, it retires `parent`."""
-    why: Why
+    why: Change
     parent: Note | None = None
     target: str = Target.USER
 
 
 @dataclass
 class Plan:
-    skills: list[Change] = field(default_factory=list)
+    skills: list[revisions.Change] = field(default_factory=list)
     notes: list[NoteChange] = field(default_factory=list)
 
 
@@ -51,7 +51,7 @@ async def apply(core: Core, tx: Transaction, scope: str, plan: Plan) -> Lesson:
     skills, store = skills_of(core, Scopes(scope)), notebook_of(core).of(Scopes(scope))
     lesson = Lesson()
 
-    async def stage_skill(change: Change) -> None:
+    async def stage_skill(change: revisions.Change) -> None:
         revision = await skills.stage(tx, change)
         (lesson.proposals if change.proposed else lesson.skills).append(revision)
 

@@ -40,7 +40,9 @@ async def study(turn: Turn, argument: str, characters: int) -> Material:
         material = await _files(turn, source, characters)
     else:
         material, wish = await _conversation(turn, turn.journal.conversation, characters), argument
-    text = clipped(material.text, characters) + f"\n\nWhat to learn: {wish[:1000]}" * bool(wish)
+    text = clipped(material.text, characters)
+    if wish:
+        text += f"\n\nWhat to learn: {wish[:1000]}"
     return replace(material, text=text, subject=f"{wish}\n{material.subject or material.text}")
 
 

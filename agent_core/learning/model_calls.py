@@ -64,7 +64,7 @@ class Asker:
         material, problem = self.core.config.secrets.mask(material), ""
         for _ in range(2):
             again = f"\n\nYour last answer was unusable ({problem}). Give only the JSON object."
-            said = Said(material + again * bool(problem))
+            said = Said(material + again if problem else material)
             text = await self._call(Request(instructions, (said,), (), schema, limit))
             try:
                 return shape.model_validate_json(self.core.config.secrets.mask(text))

@@ -155,7 +155,7 @@ def with_lessons(package: Package, lines: Sequence[str]) -> Package:
         for line in _tidy(lines)
         if line not in known and all(likeness(line, old) < _SAME_LINE for old in known)
     ]
-    heading = ["", "## Learned in use"] * ("## Learned in use" not in package.body)
+    heading = ["", "## Learned in use"] if "## Learned in use" not in package.body else []
     return package.with_body("\n".join([package.body, *heading, *new])) if new else package
 
 

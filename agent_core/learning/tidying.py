@@ -84,7 +84,8 @@ def _note_changes(found: Tidying, untouched: dict[int, notes.Note]) -> list[Note
             continue
         newest, *others = sorted(group, key=lambda note: -note.revision)
         why = notes.Change(_AUTHOR, "merged", tuple(n.entry for n in (newest, *others) if n.entry))
-        changes += [NoteChange(merge.text, why, newest)] * (merge.text != newest.text)
+        if merge.text != newest.text:
+            changes.append(NoteChange(merge.text, why, newest))
         changes += [NoteChange("", why, note) for note in others]
         for note in group:
             del untouched[note.id]

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from agent_core.core import Core
 from agent_core.hooks import add_hook
-from agent_core.loop.plugin_faults import shield
+from agent_core.loop.plugin_faults import skip_on_failure
 from config.clock import Clock
 from config.plugins import Plugins
 from config.settings import Config
@@ -27,6 +27,6 @@ async def open_core(
     ):
         await core.models.load_choices()
         for kind in ("toolset", "hook"):
-            for _, hook in plugins.create(kind, core, shield):
+            for _, hook in plugins.create(kind, core, skip_on_failure):
                 add_hook(core, hook)
         yield core

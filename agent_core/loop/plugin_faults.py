@@ -12,13 +12,13 @@ log = structlog.get_logger()
 _SKIPPABLE = ("toolsets", "prompt", "context", "before_model", "make_room", "turn_ended")
 
 
-def shield(hook: object, plugin: str) -> None:
+def skip_on_failure(hook: object, plugin: str) -> None:
     """Where one of these methods fails, the plugin is named and the turn goes on without it."""
     for name in _SKIPPABLE:
-        setattr(hook, name, _shielded(getattr(hook, name), name, plugin))
+        setattr(hook, name, _skipping(getattr(hook, name), name, plugin))
 
 
-def _shielded(
+def _skipping(
     method: Callable[..., Awaitable[Any]], name: str, plugin: str
 ) -> Callable[..., Awaitable[Any]]:
     async def call(*arguments: object) -> Any:

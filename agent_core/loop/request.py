@@ -52,7 +52,8 @@ def items_of(records: Sequence[Record]) -> Iterator[Item]:
             case Aside(label, text):
                 yield Said(fenced("aside", f"{label}\n{text}"))
             case Summary(text, folded_before=folded, plan=plan):
-                text += f"\nYour plan:\n{plan}" * bool(plan)
+                if plan:
+                    text += f"\nYour plan:\n{plan}"
                 yield Said(fenced("summary", f"{_CARRY_ON if folded else _EARLIER}\n{text}"))
             case Answer():
                 yield from _answer_and_results(next(rounds))

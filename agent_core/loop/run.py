@@ -113,9 +113,9 @@ async def _ask(turn: Turn) -> Answer:
         build_request(epoch, turn.journal),
         read_file=lambda file: core.blobs.get(turn.scopes.own, file.blob),
     )
-    patience = turn.origin.patience or core.config.read(General).model_patience_seconds
+    retry_seconds = turn.origin.patience or core.config.read(General).model_patience_seconds
     payer = Payer("turn", turn.origin.person, turn.journal.conversation)
-    return await core.models.answer(turn.model, request, turn.emit, payer, patience)
+    return await core.models.answer(turn.model, request, turn.emit, payer, retry_seconds)
 
 
 async def _end(turn: Turn, reason: str) -> TurnEnded:

@@ -52,7 +52,9 @@ async def prompts(client: Client, turn: Turn, name: str, arguments: Arguments | 
         return await _output(turn, [message.content for message in messages])
     lines = []
     for prompt in await every(client.list_prompts, "prompts"):
-        takes = ", ".join(arg.name + "?" * (not arg.required) for arg in prompt.arguments or ())
+        takes = ", ".join(
+            arg.name if arg.required else f"{arg.name}?" for arg in prompt.arguments or ()
+        )
         lines.append(f"{prompt.name}({takes}): {prompt.description or ''}")
     return await _output(turn, lines)
 

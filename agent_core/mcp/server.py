@@ -55,8 +55,8 @@ class Server:
             and not under_way
             and self._clock.steady() >= self._retry_at
         ):
-            patience = 0 if self._failure else _TURN_WAITS_SECONDS
-            await asyncio.wait([self._check()], timeout=patience)
+            seconds = 0 if self._failure else _TURN_WAITS_SECONDS
+            await asyncio.wait([self._check()], timeout=seconds)
 
     async def connected(self) -> Connection:
         """Raises `Unreachable`. A call cannot be repeated safely, so a quiet session is tried."""

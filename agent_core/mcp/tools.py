@@ -107,7 +107,9 @@ def toolset_of(server: Server) -> Toolset:
         )
         short = [offered.name.split("__", 2)[2] for offered in tools]
         more = len(short) - _NAMES_IN_INDEX
-        gist = ", ".join(short[:_NAMES_IN_INDEX]) + f" and {more} more" * (more > 0)
+        gist = ", ".join(short[:_NAMES_IN_INDEX])
+        if more > 0:
+            gist += f" and {more} more"
         tools += [_resources_tool(server)] if catalog.resources else []
         tools += [_prompts_tool(server)] if catalog.prompts else []
     summary = settings.description or f"{server.name} ({gist or 'resources and prompts'})"

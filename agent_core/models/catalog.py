@@ -22,7 +22,7 @@ from agent_core.models.contract import (
     Sighted,
 )
 from agent_core.models.estimates import estimated_usage
-from agent_core.models.fallback import Patience
+from agent_core.models.fallback import Fallback
 from agent_core.models.json_text import json_within
 from agent_core.models.ledger import Ledger, Payer
 from agent_core.models.providers import PRESETS, default_model, open_custom
@@ -39,7 +39,7 @@ from memory.model_choices import all_choices, delete_choice, save_choice
 log = structlog.get_logger()
 DEFAULT_PROVIDER = "openai"
 ASSUMED_WINDOW = 128_000
-SIDE_PATIENCE_SECONDS = 20
+SIDE_RETRY_SECONDS = 20
 _QUIET_SECONDS = 6 * 3600
 
 Purpose = Literal["summary", "reflection", "vision", "subagent"]
@@ -53,7 +53,7 @@ class Models:
         self._plugins = plugins.of("provider")
         self._providers: dict[str, Provider] = {}
         self._models: dict[str, Model] = {}
-        self.patience = Patience(clock, self._notify)
+        self.fallback = Fallback(clock, self._notify)
         self.ledger = Ledger(config, db, clock)
         self.budgets = Budgets(config, db, self.ledger)
         self.listeners: list[Callable[[str], Awaitable[None]]] = []
@@ -185,7 +185,7 @@ class Models:
         request: Request,
         emit: Emit,
         payer: Payer,
-        patience: float,
+        retry_seconds: float,
         *,
         fall_back: bool = True,
     ) -> Answer:
@@ -198,7 +198,7 @@ class Models:
 
         fallbacks = self._config.read(ModelSettings).fallbacks if fall_back else ()
         chain = list(dict.fromkeys([model.name, *fallbacks]))
-        return await self.patience.ask(chain, attempt, emit, patience)
+        return await self.fallback.ask(chain, attempt, emit, retry_seconds)
 
     async def side_call(
         self,
@@ -206,14 +206,16 @@ class Models:
         request: Request,
         payer: Payer,
         *,
-        patience: float = SIDE_PATIENCE_SECONDS,
+        retry_seconds: float = SIDE_RETRY_SECONDS,
         fall_back: bool = True,
     ) -> Answer:
         """One answer outside any journal. Raises a `ModelError`, such as `CapReached`.
 
         Under a schema, the text is stripped of the fence or chatter around its JSON, if it has any.
         """
-        answer = await self.answer(model, request, unwatched, payer, patience, fall_back=fall_back)
+        answer = await self.answer(
+            model, request, unwatched, payer, retry_seconds, fall_back=fall_back
+        )
         if answer.usage != Usage():
             await self.ledger.record(payer, answer.model or model.name, answer.usage)
         return replace(answer, text=json_within(answer.text)) if request.json_schema else answer

@@ -25,7 +25,7 @@ class _Rest:
     error: KeryxError
 
 
-class Patience:
+class Fallback:
     """A model that fails rests for a while, during which the next in its chain is asked first."""
 
     def __init__(self, clock: Clock, notify: Callable[[str], Awaitable[None]]) -> None:

@@ -7,7 +7,7 @@ from agent_core.hooks import Hook
 from agent_core.loop.prompt import last_break
 from agent_core.loop.window import share_of_window
 from agent_core.notes.notebook import notebook_of
-from agent_core.notes.tool import memory, mended
+from agent_core.notes.tool import memory, repaired_arguments
 from agent_core.tool import Arguments, Toolset
 from agent_core.turn import Turn
 from config.plugins import Plugin
@@ -27,7 +27,7 @@ class PinnedNotes(Hook):
         return (_TOOLSET,)
 
     async def before_tool(self, turn: Turn, tool: str, arguments: Arguments) -> Arguments:
-        return mended(arguments) if tool == memory.name else arguments
+        return repaired_arguments(arguments) if tool == memory.name else arguments
 
     async def prompt(self, turn: Turn) -> Sequence[str]:
         pinned = await notebook_of(turn.core).sync(turn.scopes)

@@ -21,7 +21,7 @@ _ACTIONS = {
 }
 
 
-def mended(arguments: Arguments) -> Arguments:
+def repaired_arguments(arguments: Arguments) -> Arguments:
     """The arguments that a model meant."""
     action = str(arguments.get("action") or "add").lower()
     target = str(arguments.get("target") or "user").lower()
@@ -45,7 +45,7 @@ async def _intent(turn: Turn, arguments: Arguments) -> Intent:
         if isinstance(record.entry, Message) and not record.entry.origin.unattended
     )
     quotes = action == "add" and any(f" {_plain(content)} " in f" {said} " for said in own_words)
-    preview = "\n".join([f"- {old}"] * bool(old) + [f"+ {content}"] * bool(content))
+    preview = "\n".join(f"{sign} {text}" for sign, text in (("-", old), ("+", content)) if text)
     return Intent(Effect.WRITE, Reach.STORE, preview, vouched=quotes)
 
 
@@ -98,10 +98,10 @@ def _the_one(notes: Sequence[Note], quote: str) -> Note:
             + bulleted(matches[-_CANDIDATES:])
         )
     nearest = sorted(notes, key=lambda note: _likeness(note.text, quote))[-_CANDIDATES:]
-    raise ToolError(
-        'Nothing changed: no note holds old_text. For a new fact, use action "add".'
-        + f" The nearest notes:\n{bulleted(nearest)}" * bool(nearest)
-    )
+    problem = 'Nothing changed: no note holds old_text. For a new fact, use action "add".'
+    if nearest:
+        problem += f" The nearest notes:\n{bulleted(nearest)}"
+    raise ToolError(problem)
 
 
 def _plain(text: str) -> str:

@@ -39,4 +39,6 @@ def excerpt(text: str, query: Query, characters: int) -> str:
     best = max(sentences, key=lambda sentence: len(asked.intersection(terms_of(sentence))))
     start = min(whole.index(best), len(whole) - characters)
     end = start + characters
-    return "…" * (start > 0) + whole[start:end].strip() + "…" * (end < len(whole))
+    before = "…" if start > 0 else ""
+    after = "…" if end < len(whole) else ""
+    return before + whole[start:end].strip() + after

@@ -11,7 +11,7 @@ from agent_core.core import Core
 from agent_core.hooks import Hook
 from agent_core.loop.prompt import current_epoch
 from agent_core.recall.citations import cited, token_estimate
-from agent_core.recall.library import Upkeep, searcher_of
+from agent_core.recall.library import Indexer, searcher_of
 from agent_core.recall.settings import RecallSettings
 from agent_core.recall.tool import TOOLSET, outside_the_prompt
 from agent_core.tool import Toolset
@@ -40,7 +40,7 @@ _TIMEOUT_SECONDS = 5
 class Recall(Hook):
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._upkeep = Upkeep(core)
+        self._indexer = Indexer(core)
 
     async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
         return (TOOLSET,)
@@ -56,7 +56,7 @@ class Recall(Hook):
         await searcher_of(self._core).purge(tx)
 
     async def serve(self) -> None:
-        await self._upkeep.run()
+        await self._indexer.run()
 
     async def context(self, turn: Turn, message: Message) -> Sequence[Context]:
         room = self._core.config.read(RecallSettings).tokens

@@ -43,7 +43,7 @@ def _by_line(text: str) -> Iterator[tuple[str, str]]:
         counted = 0
         for offset, piece in pieces(section):
             line, counted = line + section.count("\n", counted, offset), offset
-            yield f"line {line}" + f" ({heading})" * bool(heading), piece
+            yield (f"line {line} ({heading})" if heading else f"line {line}"), piece
         line += section.count("\n", counted)
 
 

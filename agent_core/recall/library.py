@@ -44,7 +44,7 @@ async def start_semantic(searcher: Searcher, model: str, *, download: bool) -> "
     return semantic
 
 
-class Upkeep:
+class Indexer:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._semantic: Semantic | None = None

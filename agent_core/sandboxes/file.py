@@ -60,7 +60,7 @@ class File:
         return await marks.source_of(turn.scopes.own, *paths)
 
     def rule(self, effect: Effect) -> str:
-        """Leave to read a file is not leave to change it."""
+        """Permission to read a file is no permission to change it."""
         kind = "path" if effect is Effect.WRITE else "read"
         return (
             f"{kind}:{self.path}" if self.backend == LOCAL else f"{kind}@{self.backend}:{self.path}"

@@ -101,7 +101,8 @@ def _index(skills: list[Revision]) -> str:
             names.append(skill.name)
             size += len(skill.name.encode()) + 2
     left_out = len(skills) - len(names) - len(lines) + 1
-    names += [f"and {left_out} more in `skills_list`"] * bool(left_out)
+    if left_out:
+        names.append(f"and {left_out} more in `skills_list`")
     return "\n".join([*lines, ", ".join(names)]).strip()
 
 

@@ -1,12 +1,10 @@
-"""The way in for other features: a scope's skills, a skill's body, and installing a folder."""
+"""The way in for other features: a scope's skills, and installing one."""
 
-import asyncio
 from pathlib import Path
 
 from agent_core.core import Core
 from memory.scopes import Scopes
-from memory.skills.folders import read_folder
-from memory.skills.format import Package, SkillError, read_card
+from memory.skills.format import Package, SkillError
 from memory.skills.revisions import Change, Revision, Source
 from memory.skills.store import SkillLibrary, Skills
 
@@ -19,18 +17,6 @@ def skills_of(core: Core, scopes: Scopes) -> Skills:
 
 def _open(core: Core) -> SkillLibrary:
     return SkillLibrary(core.db, core.config.home, core.clock, BUNDLED_FOLDER)
-
-
-async def install_folder(
-    core: Core, scope: str, folder: Path, source: Source | None = None, *, replace: bool = False
-) -> Revision:
-    """Copy one skill's folder into a scope. It counts as hand-written unless `source` says else."""
-    package = await asyncio.to_thread(read_folder, folder)
-    card = read_card(package.text, folder.name)
-    if card.error:
-        raise SkillError(f"{folder}: {card.error}")
-    skills = skills_of(core, Scopes(scope))
-    return await put(skills, card.name, package, source or Source("written"), replace=replace)
 
 
 async def put(

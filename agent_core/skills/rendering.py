@@ -42,7 +42,7 @@ async def opened(turn: Turn, skill: Revision, backend: str = "") -> str:
     package = await skills_of(turn.core, turn.scopes).package(skill)
     body, notes = package.body, []
     if paths := sorted(package.files):
-        more = ", …" * (len(paths) > _LISTED_FILES)
+        more = ", …" if len(paths) > _LISTED_FILES else ""
         notes.append(f"Its files: {', '.join(paths[:_LISTED_FILES])}{more}")
         try:
             if folder := await _folder_for_commands(turn, skill, package, backend):

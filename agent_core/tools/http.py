@@ -49,7 +49,7 @@ async def _intent(turn: Turn, arguments: Arguments) -> Intent:
         raise ToolError(f"A request may have up to {_SENT_CHARACTERS:,} characters.")
     if method in _READS and body is None:
         return replace(intent, preview=preview, vouched=False, wider="")
-    # Leave to read a host is no leave to change things there, or to post to it.
+    # Permission to read a host is no permission to change things there, or to post to it.
     return Intent(Effect.SEND, Reach.WEB, preview, (f"post:{host_of(url)}",))
 
 

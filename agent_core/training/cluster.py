@@ -10,7 +10,7 @@ import ray
 
 from agent_core.training.batch import Worker
 from agent_core.training.formats import Json
-from agent_core.training.isolated_run import Lab
+from agent_core.training.isolated_run import IsolatedRunner
 from agent_core.training.job import Job
 from config.errors import KeryxError
 from config.home import Home
@@ -57,7 +57,7 @@ def _in_a_worker(job: Job, root: Path, flags: Mapping[str, object], scratch: Pat
 
 
 class _Bench:
-    """A worker's lab, opened once. Ray ends the process without notice, so it is never closed."""
+    """A worker's runner, opened once. It is never closed: Ray ends the process unannounced."""
 
     def __init__(self, root: Path, flags: Mapping[str, object], scratch: Path) -> None:
         # No key travels: a worker reads the same home if its machine has it, or else its own.
@@ -65,11 +65,11 @@ class _Bench:
         self._config = Config(home, os.environ, flags)
         export_proxies(self._config)
         self._loop = asyncio.new_event_loop()
-        self._opening = Lab.open(self._config, scratch if scratch.is_dir() else None)
-        self._lab = self._loop.run_until_complete(self._opening.__aenter__())
+        self._opening = IsolatedRunner.open(self._config, scratch if scratch.is_dir() else None)
+        self._runner = self._loop.run_until_complete(self._opening.__aenter__())
 
     def run(self, job: Job) -> Json:
-        return self._loop.run_until_complete(job.run(self._lab, self._config.secrets))
+        return self._loop.run_until_complete(job.run(self._runner, self._config.secrets))
 
 
 _bench: _Bench | None = None

@@ -12,7 +12,7 @@ import structlog
 from atroposlib.envs.base import APIServerConfig, BaseEnv, BaseEnvConfig
 from tenacity import RetryError
 
-from agent_core.training.isolated_run import Lab, Rollout
+from agent_core.training.isolated_run import IsolatedRunner, Rollout
 from agent_core.training.masking import Masker
 from agent_core.training.prompts import Prompt
 from config.errors import KeryxError
@@ -31,7 +31,9 @@ class Course:
 class KeryxEnv(BaseEnv):  # type: ignore[misc]
     name = "keryx"
 
-    def __init__(self, lab: Lab, course: Course, template: str | None, **options: Any) -> None:
+    def __init__(
+        self, runner: IsolatedRunner, course: Course, template: str | None, **options: Any
+    ) -> None:
         """`options` are fields of `BaseEnvConfig`."""
         config = BaseEnvConfig(wandb_name=self.name, worker_timeout=-1, **options)
         # Atropos wants a server of its own, which goes unused: Keryx's providers ask the model.
@@ -44,7 +46,7 @@ class KeryxEnv(BaseEnv):  # type: ignore[misc]
                 fix="Name the repository or the folder of the model that is being trained.",
             ) from error
         self.tokenizer.chat_template = template or self.tokenizer.chat_template
-        self._lab, self._course, self._masker = lab, course, Masker(self.tokenizer)
+        self._runner, self._course, self._masker = runner, course, Masker(self.tokenizer)
         self._tasks = itertools.cycle(course.tasks)
         self._held_out_score: dict[str, float] = {}
 
@@ -65,7 +67,7 @@ class KeryxEnv(BaseEnv):  # type: ignore[misc]
             await asyncio.gather(*running, return_exceptions=True)
 
     async def setup(self) -> None:
-        await self._lab.toolsets(self._course.toolsets)
+        await self._runner.toolsets(self._course.toolsets)
 
     async def get_next_item(self) -> Prompt:
         return next(self._tasks)
@@ -93,7 +95,7 @@ class KeryxEnv(BaseEnv):  # type: ignore[misc]
 
     async def _roll_out(self, tasks: Sequence[Prompt]) -> list[Rollout]:
         toolsets, seconds = self._course.toolsets, self._course.seconds
-        running = (self._lab.roll_out(task, toolsets, seconds) for task in tasks)
+        running = (self._runner.roll_out(task, toolsets, seconds) for task in tasks)
         rollouts = []
         for result in await asyncio.gather(*running, return_exceptions=True):
             if isinstance(result, BaseException):

@@ -66,13 +66,15 @@ class Rollout:
         return [record.entry for record in self.records if isinstance(record.entry, Answer)]
 
 
-class Lab:
+class IsolatedRunner:
     def __init__(self, host: Core, folder: Path) -> None:
         self._host, self._folder = host, folder
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, config: Config, within: Path | None = None) -> AsyncIterator["Lab"]:
+    async def open(
+        cls, config: Config, within: Path | None = None
+    ) -> AsyncIterator["IsolatedRunner"]:
         """It takes the user's settings and sign-ins, and nothing else of their home."""
         config = Config(config.home, config.environ, config.flags | _overrides(config))
         with tempfile.TemporaryDirectory(prefix="keryx-", dir=within) as name:

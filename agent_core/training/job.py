@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from agent_core.tool import ToolError
 from agent_core.training.formats import Json, dumps
-from agent_core.training.isolated_run import Lab, Rollout
+from agent_core.training.isolated_run import IsolatedRunner, Rollout
 from agent_core.training.prompts import Prompt
 from config.errors import KeryxError
 from config.secrets import Secrets
@@ -24,9 +24,11 @@ class Job:
     seconds: float
     format: str
 
-    async def run(self, lab: Lab, secrets: Secrets) -> Json:
+    async def run(self, runner: IsolatedRunner, secrets: Secrets) -> Json:
         try:
-            return self.row(await lab.roll_out(self.prompt, self.toolsets, self.seconds), secrets)
+            return self.row(
+                await runner.roll_out(self.prompt, self.toolsets, self.seconds), secrets
+            )
         except (KeryxError, ToolError, OSError) as error:
             return self.failure(secrets.mask(str(error)))
 

@@ -94,7 +94,7 @@ KINDS = (
 )  # fmt: skip
 
 
-def chores(count: int, seed: int = 0) -> Iterator[Prompt]:
+def generated_tasks(count: int, seed: int = 0) -> Iterator[Prompt]:
     for number, kind in zip(range(count), itertools.cycle(KINDS)):
-        chore = kind(random.Random(f"{seed}:{number}"))
-        yield Prompt(**chore.model_dump(), kind=kind.__name__)
+        task = kind(random.Random(f"{seed}:{number}"))
+        yield Prompt(**task.model_dump(), kind=kind.__name__)

@@ -23,7 +23,7 @@ async def extract(turn: Turn, url: str, whole: bool, asked: set[str] | None = No
     response = (
         await client.fetch(url, limit=LARGEST_FILE, scope=turn.scopes.own, asked=asked)
     ).checked()
-    moved = f"[It is now at {response.url}]\n" * (URL(response.url) != URL(url))
+    moved = f"[It is now at {response.url}]\n" if URL(response.url) != URL(url) else ""
     name, data = _name_of(response), response.body
     if await asyncio.to_thread(_is_document, response, name):
         return moved + (await receive(turn, name, data)).text
@@ -41,7 +41,9 @@ async def extract(turn: Turn, url: str, whole: bool, asked: set[str] | None = No
         )
         if len(text) < 200 and b"<script" in data:
             text += "\n[It shows little without JavaScript. The browser may see more.]"
-    cut = f"\n[Only its first {CHARACTERS:,} characters were read.]" * (len(text) > CHARACTERS)
+    cut = (
+        f"\n[Only its first {CHARACTERS:,} characters were read.]" if len(text) > CHARACTERS else ""
+    )
     return moved + (text[:CHARACTERS].strip() or "[It holds no text.]") + cut
 
 

@@ -45,7 +45,7 @@ def parse(text: str) -> list[str]:
         if _RULE.fullmatch(line):
             in_item = False
         elif heading := _HEADING.fullmatch(line):
-            label, in_item = f"{heading[2].strip(' :#')}: " * (len(heading[1]) > 1), False
+            label, in_item = f"{heading[2].strip(' :#')}: " if len(heading[1]) > 1 else "", False
         elif bullet := _BULLET.match(line):
             items.append(label + line[bullet.end() :])
             in_item = True

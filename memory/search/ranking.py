@@ -107,7 +107,8 @@ def rank(
         if judge.bears_on(passage):
             score = sum(map(operator.mul, weights, judge.signals(passage)))
             score += _RECENT_BONUS * math.exp((row["at"] - newest) / _RECENT_SECONDS)
-            score += _NOTE_BONUS * (row["role"] == "note")
+            if row["role"] == "note":
+                score += _NOTE_BONUS
             ranked.append(Ranked(passage, round(score, 4), passage in relevant))
     return sorted(ranked, key=lambda each: (each.score, each.passage), reverse=True)
 
@@ -201,7 +202,7 @@ class Judge:
 
     def _spoken_by_its_subject(self, row: Row, terms: str) -> float:
         if not self._named:
-            return 0.4 * (self._query.about_oneself and row["role"] != "assistant")
+            return 0.4 if self._query.about_oneself and row["role"] != "assistant" else 0
         return row["role"] in ("note", "document") or any(name in terms for name in self._named)
 
     def _timing(self, row: Row) -> tuple[float, float]:
@@ -209,7 +210,7 @@ class Judge:
         if period is None or row["at"] < period.start:
             return 0, 0
         late = (row["at"] - period.end) / TOLD_LATER
-        return (1, 0) if late < 0 else (0, math.exp(-late) * (late < 4))
+        return (1, 0) if late < 0 else (0, math.exp(-late) if late < 4 else 0)
 
     def is_relevant(self, passage: int) -> bool:
         """One shared word must be much of the question. More words, or a note, need be less."""

@@ -170,7 +170,8 @@ def strict(package: Package, name: str) -> Package:
     }
     metadata |= {key: ", ".join(names) for key, names in card.lists.items()}
     lines = [f"{key}: {_quoted(value)}" for key, value in top.items() if value]
-    lines += ["metadata:"] * bool(metadata)
+    if metadata:
+        lines.append("metadata:")
     lines += [f"  {_quoted(key)}: {_quoted(value)}" for key, value in sorted(metadata.items())]
     return Package("\n".join(["---", *lines, "---", "", package.body, ""]), package.files)
 

@@ -114,7 +114,9 @@ def read_transcripts(path: Path, zone: tzinfo | None, only_good: bool) -> Parsed
             problems.append(f"Line {number}: {error}.")
     if problems and not only_good:
         more = len(problems) - _PROBLEMS_SHOWN
-        shown = "\n".join(problems[:_PROBLEMS_SHOWN]) + f"\nAnd {more:,} more." * (more > 0)
+        shown = "\n".join(problems[:_PROBLEMS_SHOWN])
+        if more > 0:
+            shown += f"\nAnd {more:,} more."
         raise KeryxError(
             f"Nothing was imported from {path}.\n{shown}",
             fix="Mend that, or pass --skip-bad to import the rest.",

@@ -4,9 +4,9 @@ import argparse
 import asyncio
 from pathlib import Path
 
-from agent_core.training.isolated_run import USUAL_TOOLSETS, Lab
+from agent_core.training.isolated_run import USUAL_TOOLSETS, IsolatedRunner
 from agent_core.training.prompts import Malformed, Prompt, read_prompts
-from agent_core.training.task_set import chores
+from agent_core.training.task_set import generated_tasks
 from config.errors import KeryxError
 from config.files import read_text
 from config.plugins import lazy
@@ -15,14 +15,14 @@ from gateway.console.numbers import between
 
 _course = lazy("agent_core.training.environment:Course", "atropos")
 _environment = lazy("agent_core.training.environment:KeryxEnv", "atropos")
-_CHORES = 1400
+_GENERATED_TASKS = 1400
 _MOST_HELD_OUT = 70
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     add = actions.add_parser("tasks", help="print the built-in task set").add_argument
-    add("--count", type=between(int, 1, 10**6), default=_CHORES)
+    add("--count", type=between(int, 1, 10**6), default=_GENERATED_TASKS)
     add("--seed", type=int, default=0)
     add = actions.add_parser("serve", help="run the environment").add_argument
     add("file", type=Path, nargs="?", help="tasks with a `check`; by default the built-in ones")
@@ -40,8 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace, config: Config) -> None:
     if args.action == "tasks":
-        for chore in chores(args.count, args.seed):
-            print(chore.model_dump_json())
+        for task in generated_tasks(args.count, args.seed):
+            print(task.model_dump_json())
         return
     tasks = await asyncio.to_thread(_tasks, args.file)
     held_out = min(len(tasks) // 10, _MOST_HELD_OUT)
@@ -51,10 +51,10 @@ async def run(args: argparse.Namespace, config: Config) -> None:
     if args.chat_template and not template:
         raise KeryxError(f"{args.chat_template} is missing or empty.")
     config = Config(config.home, config.environ, config.flags | {"max_steps": args.max_steps})
-    async with Lab.open(config) as lab:
-        lab.models.get()
+    async with IsolatedRunner.open(config) as runner:
+        runner.models.get()
         await _environment(
-            *(lab, course, template),
+            *(runner, course, template),
             tokenizer_name=args.tokenizer,
             rollout_server_url=args.api.rstrip("/"),
             group_size=args.group_size,
@@ -66,7 +66,7 @@ async def run(args: argparse.Namespace, config: Config) -> None:
 
 
 def _tasks(file: Path | None) -> list[Prompt]:
-    tasks = [] if file else list(chores(_CHORES))
+    tasks = [] if file else list(generated_tasks(_GENERATED_TASKS))
     for line, row in read_prompts(file) if file else ():
         if isinstance(row, Malformed) or not row.check:
             reason = row.reason if isinstance(row, Malformed) else "It has no `check`."

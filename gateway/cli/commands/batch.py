@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from agent_core.training.batch import Batch, Limits, Plan, Worker
 from agent_core.training.formats import FORMATS
-from agent_core.training.isolated_run import USUAL_TOOLSETS, Lab
+from agent_core.training.isolated_run import USUAL_TOOLSETS, IsolatedRunner
 from agent_core.training.job import Job
 from agent_core.training.results import FAILED, Results
 from config.clock import Clock
@@ -58,16 +58,16 @@ async def run(args: argparse.Namespace, config: Config) -> int:
     folder = args.out or Path(f"{args.file.stem}-results")
     async with contextlib.AsyncExitStack() as stack:
         results = stack.enter_context(Results.open(folder, retry_failed=args.retry_failed))
-        lab = await stack.enter_async_context(Lab.open(config, results.scratch))
-        tools = (tool.name for each in await lab.toolsets(args.toolsets) for tool in each.tools)
+        runner = await stack.enter_async_context(IsolatedRunner.open(config, results.scratch))
+        tools = (tool.name for each in await runner.toolsets(args.toolsets) for tool in each.tools)
         plan = Plan(args.file, args.toolsets, tuple(tools), args.seed, args.timeout, args.format)
         waiting, malformed = await asyncio.to_thread(_survey, plan, results)
-        worker: Worker = lambda job: job.run(lab, config.secrets)  # noqa: E731
+        worker: Worker = lambda job: job.run(runner, config.secrets)  # noqa: E731
         if args.ray and waiting:
-            config.flags["model"] = config.flags.get("model") or lab.models.configured
+            config.flags["model"] = config.flags.get("model") or runner.models.configured
             worker = stack.enter_context(_on_ray(args.ray, config, results.scratch))
         elif waiting:
-            lab.models.get()
+            runner.models.get()
         batch = Batch(plan, limits, results, Clock())
         with _progress_bar() as bar:
             done = results.totals["completed"] + results.totals["failed"]

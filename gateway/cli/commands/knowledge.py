@@ -52,4 +52,4 @@ def _change_folders(config: Config, folder: Path, *, add: bool) -> None:
         raise KeryxError(f"{folder} is not a folder.", fix="Check its name.")
     if not add and len(others) == len(before):
         raise KeryxError(f"{folder} is no knowledge folder.", fix="See `recall.folders`.")
-    save_settings(config.home, {"recall.folders": others + [str(folder)] * add})
+    save_settings(config.home, {"recall.folders": [*others, str(folder)] if add else others})

@@ -107,7 +107,7 @@ async def _compress(args: argparse.Namespace, core: Core, write: Callable[[Json]
         model = core.models.for_purpose("summary")
         said = Said(clipped(transcript, 2 * await core.models.window(model)))
         request = Request(_SUMMARISE.format(words=tokens // 2), (said,))
-        return (await core.models.side_call(model, request, Payer(BULK), patience=300)).text
+        return (await core.models.side_call(model, request, Payer(BULK), retry_seconds=300)).text
 
     count = await asyncio.to_thread(_token_counter, args.tokenizer)
     room = args.summary_tokens or min(500, args.budget // 5)

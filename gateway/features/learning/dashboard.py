@@ -13,7 +13,7 @@ from gateway.control import tell_daemon
 from gateway.features.notes.service import NoteService
 from gateway.features.pages import Action, Asked
 from gateway.features.skills import service
-from gateway.forgetting import service as forget
+from gateway.forgetting.service import forget, outcome, plan, preview, wipe
 from memory.journal.turns import find_record
 from memory.notes.history import NoteRevision, revisions_since
 from memory.notes.store import Target
@@ -97,12 +97,12 @@ class Learning:
 
     async def _forget(self, asked: Asked) -> object:
         """What would go or, once that is `confirmed`, what went."""
-        planned = await forget.plan(self._core, OWNER_SCOPE, str(asked["what"]), shared=True)
+        planned = await plan(self._core, OWNER_SCOPE, str(asked["what"]), shared=True)
         if not asked.get("confirmed"):
-            return forget.preview(planned)
-        left = await forget.forget(self._core, planned)
+            return preview(planned)
+        left = await forget(self._core, planned)
         await tell_daemon(self._core.config.home)
-        return [forget.outcome(planned), *(f"Your file {path} still holds it." for path in left)]
+        return [outcome(planned), *(f"Your file {path} still holds it." for path in left)]
 
     async def _all_skills(self, _: Asked) -> object:
         conditions = await Conditions.outside_a_turn(self._core, OWNER_SCOPE)
@@ -144,4 +144,4 @@ class Learning:
 
     async def _forget_skill(self, asked: Asked) -> None:
         await service.delete_with_history(self._skills, str(asked["name"]))
-        await forget.wipe(self._core)
+        await wipe(self._core)

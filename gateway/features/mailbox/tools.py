@@ -72,12 +72,13 @@ async def mailbox(
     if action == "folders":
         return await _with_folders(core, Folders.overview)
     if action == "search":
-        criteria = [
-            *criteria_for("TEXT", query),
-            *criteria_for("FROM", sender),
-            *["UNSEEN"] * unread,
-        ]
-        criteria += [*["SINCE", since] * bool(since), *["BEFORE", before] * bool(before)]
+        criteria = [*criteria_for("TEXT", query), *criteria_for("FROM", sender)]
+        if unread:
+            criteria.append("UNSEEN")
+        if since:
+            criteria += ["SINCE", since]
+        if before:
+            criteria += ["BEFORE", before]
         zone = turn.local_time().tzinfo
         return await _with_folders(
             core, lambda f: f.search(folder or "INBOX", criteria, limit, zone)
@@ -116,7 +117,9 @@ async def _attached(turn: Turn, paths: Sequence[str]) -> list[File]:
 async def _writing(turn: Turn, arguments: Arguments) -> Intent:
     to, cc = addresses(arguments["to"]), addresses(arguments["cc"])
     files = await _attached(turn, arguments["files"])
-    lines = [f"To: {', '.join(to)}", *[f"Cc: {', '.join(cc)}"] * bool(cc)]
+    lines = [f"To: {', '.join(to)}"]
+    if cc:
+        lines.append(f"Cc: {', '.join(cc)}")
     lines += [f"File: {file.path}" for file in files]
     preview = "\n".join([*lines, f"Subject: {arguments['subject']}", "", arguments["body"]])
     from_host = [file.rule(Effect.READ) for file in files if file.reach is Reach.HOST]
@@ -168,7 +171,7 @@ async def mailbox_write(
     def keep_a_record(folders: Folders) -> None:
         if settings.smtp_host.lower() not in _FILE_SENT_MAIL:
             folders.file("sent", data, rb"\Seen")
-        folders.flag([reply_to] * bool(reply_to), "answered")
+        folders.flag([reply_to] if reply_to else [], "answered")
 
     try:
         await _with_folders(core, keep_a_record)

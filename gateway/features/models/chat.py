@@ -57,7 +57,7 @@ def _describe(call: Invocation) -> str:
     name = turn.origin.model or models.choices.get(turn.journal.scope) or models.configured or ""
 
     def line(label: str, name: str) -> str:
-        resting = " (resting after a failure)" * models.patience.resting(name)
+        resting = " (resting after a failure)" if models.fallback.resting(name) else ""
         return f"{label}: {escape_markdown(name)}{resting}"
 
     if turn.role is not Role.OWNER:

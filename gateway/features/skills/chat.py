@@ -46,7 +46,7 @@ async def _list(call: Invocation, skills: Skills) -> str:
         lines.append(f"- and {len(own) - _LISTED} more")
     lines += [f"- `{p.name}` has a proposal: /skills diff {p.id}" for p in await skills.proposals()]
     bundled = [str(i["name"]) for i in items if i["source"] == "bundled" and i["active"]]
-    parts = ["\n".join(lines), f"Bundled: {', '.join(bundled)}" * bool(bundled), _USAGE]
+    parts = ["\n".join(lines), f"Bundled: {', '.join(bundled)}" if bundled else "", _USAGE]
     return "\n\n".join(filter(None, parts))
 
 
@@ -59,7 +59,7 @@ def _line(item: dict[str, object]) -> str:
 async def _show(call: Invocation, skills: Skills, name: str) -> str:
     skill = await skills.get(name)
     package = await skills.package(skill)
-    notes = [skill.card.error, f"Files: {', '.join(package.files)}" * bool(package.files)]
+    notes = [skill.card.error, f"Files: {', '.join(package.files)}" if package.files else ""]
     return "\n".join([code_block(package.text.strip()), *map(escape_markdown, filter(None, notes))])
 
 

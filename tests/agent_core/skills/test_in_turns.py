@@ -2,10 +2,11 @@ import shutil
 
 import pytest
 
-from agent_core.skills.library import install_folder
+from agent_core.skills.library import put
 from memory.journal.entries import Message
 from memory.skills import mirror
-from memory.skills.revisions import Change, Conflict
+from memory.skills.folders import read_folder
+from memory.skills.revisions import Change, Conflict, Source
 from tests.agent_core.skills import (
     call,
     fixed_prompt,
@@ -151,8 +152,13 @@ async def test_hand_edits_become_revisions_that_a_stale_write_cannot_overwrite(w
 
 async def test_a_commit_whose_files_were_never_written_is_completed(world, tmp_path):
     core = world.gateway.core
-    first = await install_folder(core, "owner", write_skill(tmp_path, "deploy-blog"))
-    assert await install_folder(core, "owner", tmp_path / "deploy-blog") == first
+    installed = (
+        "deploy-blog",
+        read_folder(write_skill(tmp_path, "deploy-blog")),
+        Source("written"),
+    )
+    first = await put(store(world), *installed, replace=False)
+    assert await put(store(world), *installed, replace=False) == first
     package = (await store(world).package(first)).with_body("Newer.")
     async with core.db.write() as tx:
         await store(world).stage(tx, Change("deploy-blog", package, first.id, "reflection", ""))

@@ -7,7 +7,7 @@ import pytest
 
 from agent_core.training.batch import Batch, Limits, Plan
 from agent_core.training.results import FAILED, FINISHED, STATISTICS, Results
-from agent_core.training.task_set import KINDS, chores
+from agent_core.training.task_set import KINDS, generated_tasks
 from config.errors import KeryxError
 from tests.agent_core.training import keryx, read_rows, write_rows
 from tests.fakes.model import calls, fails, says, text_of
@@ -163,7 +163,7 @@ SOLUTIONS = (
 
 
 async def test_each_chore_is_failed_by_doing_nothing_and_passed_by_a_solution(world):
-    tasks = list(chores(len(KINDS), seed=5))
+    tasks = list(generated_tasks(len(KINDS), seed=5))
     town = tasks[3].prompt.split()[5]
     attempts = [*(text.replace("{town}", town) for text in SOLUTIONS), *["true"] * len(tasks)]
     prompts(
