@@ -131,7 +131,7 @@ def parse_rule(typed: str) -> str:
 
 
 def _wider(tool: str, intent: Intent, rules: tuple[str, ...]) -> str | None:
-    """Never for what looks destructive. Permission for one command is no permission for the network."""
+    """Never for what looks destructive. A grant of one command leaves out the network."""
     if intent.caution:
         return None
     if intent.reach in (Reach.STORE, Reach.ACCOUNT) and f"tool:{tool}" not in rules:

@@ -15,7 +15,7 @@ from memory.journal.entries import Answer, Aside, Context, Message, ToolResult
 from memory.journal.store import PRIVATE, Journal
 
 LINKS = "links:follow"
-"""Permission to follow links and to search, although the choice of them could spell private data."""
+"""Permission to follow links and to search, though the choice of them could spell private data."""
 
 _PASSED_ON = "links-passed-on"
 _URL = re.compile(r"https?://[^\s<>\"'`]+")

@@ -1,1 +1,1 @@
-"""/budget."""
+"""/budget, `keryx usage` and the dashboard's page of usage."""

@@ -1,1 +1,1 @@
-"""/memory and /why."""
+"""/memory, /why and `keryx memory`."""

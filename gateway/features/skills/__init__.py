@@ -1,1 +1,1 @@
-"""/skills, `keryx skills` and their dashboard page."""
+"""/skills and `keryx skills`."""

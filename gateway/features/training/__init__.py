@@ -1,1 +1,1 @@
-"""Consent and feedback for training data."""
+"""Training data: consent, feedback, and `keryx trajectories`, `batch` and `atropos`."""

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     def action(name: str, summary: str, handler: Handler | None = None) -> argparse.ArgumentParser:
         added = actions.add_parser(name, help=summary, description=summary)
-        added.set_defaults(handler=handler or lazy(f"gateway.cli.skill_exchange:{name}"))
+        added.set_defaults(handler=handler or lazy(f"gateway.features.skills.exchange:{name}"))
         add_scope_flag(added)
         add_json_flag(added) if name in ("list", "search", "history") else add_yes_flag(added)
         if name in ("install", "update", "export", "publish"):

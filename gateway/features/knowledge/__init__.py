@@ -1,0 +1,1 @@
+"""`keryx knowledge`: the folders of documents that recall searches."""
