@@ -10,10 +10,11 @@ from config.files import well_formed
 from connectors.contract import Activity, Part
 from connectors.envelope import Session
 from connectors.terminal.seats import Seat
-from gateway.features.conversations.dashboard import shaped
+from gateway.features.conversations.dashboard import with_prose
 from gateway.features.pages import Action, Asked
 from gateway.inbound.routing import direct_key
 from gateway.terminal.link import Link, State
+from memory.queues.lanes import conversation_in_lane
 from memory.scopes import OWNER_ID
 from memory.transcripts.files import exported_lines
 
@@ -43,16 +44,14 @@ class Chat:
         if self._attached and self._attached.done():
             self._state, self._said = State.IDLE, _notice(str(self._attached.exception()))
         state, said, db = self._state, self._said, self._core.db
-        current = await db.value(
-            "SELECT conversation FROM lanes WHERE key = ?", direct_key(OWNER_ID)
-        )
+        current = await conversation_in_lane(db, direct_key(OWNER_ID))
         lines = (await exported_lines(db, current or 0))[-_KEPT_LINES:]
         answers = (line["text"].strip() for line in lines if line["role"] == "assistant")
         if said and said["text"].strip() not in answers:
             lines.append(said)
         elif said is self._said:
             self._said = None
-        return {"lines": list(map(shaped, lines)), "state": state, "live": self._live}
+        return {"lines": list(map(with_prose, lines)), "state": state, "live": self._live}
 
     async def _send(self, asked: Asked) -> None:
         if not (text := well_formed(str(asked["text"])).strip()):

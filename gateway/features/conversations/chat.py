@@ -6,33 +6,34 @@ from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import commands_plugin
 from gateway.inbound.routing import room_place
-from memory.db.database import Row
+from memory.journal.edits import resume_in_lane, set_title
+from memory.journal.listing import (
+    UNTITLED,
+    find_resumable,
+    get_conversation,
+    list_conversations,
+    previous_in_lane,
+)
+from memory.people.people import set_home
+from memory.people.rooms import set_personal
+from memory.queues.lanes import move_conversation
 from memory.scopes import Role
 
 _LISTED = 15
 _TITLE_CHARACTERS = 100
-_RESUMABLE = "scope = ?1 AND kind IN ('chat', 'side', 'import')"
-
-
-async def _recent(call: Invocation) -> list[Row]:
-    return await call.host.db.all(
-        "SELECT id, active_at, coalesce(title, (SELECT body ->> 'text' FROM entries"
-        " WHERE conversation = conversations.id AND kind = 'message' ORDER BY id)) AS title"
-        f" FROM conversations WHERE {_RESUMABLE} AND EXISTS (SELECT 1 FROM entries"
-        " WHERE conversation = conversations.id) ORDER BY active_at DESC LIMIT ?2",
-        *(call.lane.scope, _LISTED),
-    )
 
 
 @command("sessions", urgent=True)
 async def sessions(call: Invocation) -> str:
     """List recent conversations"""
     now, lines = call.turn.local_time(), []
-    for row in await _recent(call):
-        when = now.fromtimestamp(row["active_at"], now.tzinfo)
-        title = escape_markdown(" ".join((row["title"] or "Untitled").split())[:60])
-        current = " (current)" * (row["id"] == call.turn.journal.conversation)
-        lines.append(f"`/resume {row['id']}` {when:%d %b %H:%M} {title}{current}")
+    for each in await list_conversations(
+        call.host.db, call.lane.scope, _LISTED, only_resumable=True
+    ):
+        when = now.fromtimestamp(each.active_at, now.tzinfo)
+        title = escape_markdown(" ".join((each.label() or UNTITLED).split())[:60])
+        current = " (current)" if each.id == call.turn.journal.conversation else ""
+        lines.append(f"`/resume {each.id}` {when:%d %b %H:%M} {title}{current}")
     return "\n".join(lines) or "There are no conversations yet."
 
 
@@ -45,37 +46,23 @@ async def resume(call: Invocation) -> None:
         )
     wanted = await _wanted(call)
     async with call.settle(f"We are back in conversation {wanted}.") as tx:
-        if await tx.value("SELECT turn_open FROM conversations WHERE id = ?", wanted):
+        if (found := await get_conversation(tx, wanted)) and found.turn_open:
             raise KeryxError(
                 "That conversation is busy elsewhere.", fix="Try again when it has answered."
             )
-        await tx.run("UPDATE lanes SET conversation = NULL WHERE conversation = ?", wanted)
-        await tx.run("UPDATE lanes SET conversation = ? WHERE id = ?", wanted, call.lane.id)
-        await tx.run(
-            "UPDATE conversations SET lane = ?, resumed_at = ? WHERE id = ?",
-            call.lane.id,
-            call.host.clock.now(),
-            wanted,
-        )
+        await move_conversation(tx, call.lane.id, wanted)
+        await resume_in_lane(tx, wanted, call.lane.id, call.host.clock.now())
 
 
 async def _wanted(call: Invocation) -> int:
+    db, lane = call.host.db, call.lane
     if call.argument:
-        wanted = await call.host.db.value(
-            f"SELECT id FROM conversations WHERE {_RESUMABLE} AND (CAST(id AS TEXT) = ?2"
-            " OR title = ?2 COLLATE NOCASE) ORDER BY active_at DESC",
-            *(call.lane.scope, call.argument),
-        )
+        wanted = await find_resumable(db, lane.scope, call.argument)
     else:
-        wanted = await call.host.db.value(
-            "SELECT id FROM conversations WHERE scope = ? AND lane = ? AND id != ? AND EXISTS"
-            " (SELECT 1 FROM entries WHERE conversation = conversations.id)"
-            " ORDER BY active_at DESC",
-            *(call.lane.scope, call.lane.id, call.turn.journal.conversation),
-        )
+        wanted = await previous_in_lane(db, lane.scope, lane.id, call.turn.journal.conversation)
     if wanted is None:
         raise KeryxError("There is no such conversation here.", fix="/sessions lists them.")
-    return int(wanted)
+    return wanted.id
 
 
 @command("title")
@@ -83,14 +70,14 @@ async def title(call: Invocation) -> str | None:
     """Name this conversation"""
     conversation, name = call.turn.journal.conversation, " ".join(call.argument.split())
     if not name:
-        current = await call.host.db.value(
-            "SELECT title FROM conversations WHERE id = ?", conversation
-        )
-        return escape_markdown(current) if current else "It has no title. Send /title and a name."
+        current = await get_conversation(call.host.db, conversation)
+        if current and current.title:
+            return escape_markdown(current.title)
+        return "It has no title. Send /title and a name."
     if len(name) > _TITLE_CHARACTERS:
         raise KeryxError(f"A title has at most {_TITLE_CHARACTERS} characters.")
     async with call.settle(f"This conversation is now “{escape_markdown(name)}”.") as tx:
-        await tx.run("UPDATE conversations SET title = ? WHERE id = ?", name, conversation)
+        await set_title(tx, conversation, name)
     return None
 
 
@@ -99,7 +86,7 @@ async def sethome(call: Invocation) -> None:
     """Make this the chat for reports and notices"""
     origin = call.turn.origin
     async with call.settle("This chat is now your home: reports and notices come here.") as tx:
-        await tx.run("UPDATE people SET home = ? WHERE id = ?", origin.place, origin.person)
+        await set_home(tx, origin.person, origin.place)
 
 
 @command("room", role=Role.OWNER)
@@ -114,9 +101,7 @@ async def room(call: Invocation) -> None:
     if word not in replies:
         raise KeryxError("Say /room personal or /room shared.")
     async with call.settle(replies[word]) as tx:
-        if not await tx.value(
-            "UPDATE rooms SET personal = ? WHERE place = ? RETURNING id", word == "personal", place
-        ):
+        if not await set_personal(tx, place, word == "personal"):
             raise KeryxError("This is not a group.")
 
 

@@ -18,6 +18,12 @@ from config.settings import Config
 from gateway.console import numbers
 from gateway.console.output import add_json_flag, print_listing
 from memory.db.database import Database
+from memory.journal.listing import (
+    conversation_ids,
+    find_conversation,
+    list_conversations,
+    message_counts,
+)
 from memory.scopes import OWNER_SCOPE, Scopes
 from memory.search.periods import between
 from memory.search.query import Bounds, Query
@@ -61,34 +67,28 @@ def _local(config: Config, at: float) -> str:
 
 
 async def _list(args: argparse.Namespace, config: Config, searcher: Searcher) -> None:
-    rows = await searcher.db.all(
-        "SELECT c.id, name, kind, started_at, active_at, coalesce(title, (SELECT"
-        "  substr(body ->> 'text', 1, 100) FROM entries"
-        "  WHERE conversation = c.id AND kind = 'message' ORDER BY id LIMIT 1)) AS title,"
-        " (SELECT count(*) FROM entries"
-        "  WHERE conversation = c.id AND kind IN ('message', 'answer', 'aside')) AS messages"
-        " FROM conversations c LEFT JOIN imported_conversations i ON i.conversation = c.id"
-        " WHERE c.scope = ? AND EXISTS (SELECT 1 FROM entries WHERE conversation = c.id)"
-        " ORDER BY active_at DESC LIMIT ?",
-        *(OWNER_SCOPE, args.limit),
-    )
+    conversations = await list_conversations(searcher.db, OWNER_SCOPE, args.limit)
+    counts = await message_counts(searcher.db, conversations)
     items = [
-        {**row, **{time: _local(config, row[time]) for time in ("started_at", "active_at")}}
-        for row in map(dict, rows)
+        {
+            "id": each.id,
+            "name": each.imported_as,
+            "kind": each.kind,
+            "started_at": _local(config, each.started_at),
+            "active_at": _local(config, each.active_at),
+            "title": each.label(100),
+            "messages": counts[each.id],
+        }
+        for each in conversations
     ]
     columns = ["id", "active_at", "kind", "messages", "title"]
     print_listing(args, items, columns, "There are no conversations yet.")
 
 
 async def _conversation(db: Database, name: str) -> int:
-    found: int | None = await db.value(
-        "SELECT id FROM conversations WHERE scope = ?1 AND id = ?2 UNION ALL"
-        " SELECT conversation FROM imported_conversations WHERE scope = ?1 AND name = ?2",
-        *(OWNER_SCOPE, name),
-    )
-    if found is None:
+    if (found := await find_conversation(db, OWNER_SCOPE, name)) is None:
         raise KeryxError(f"You have no conversation {name!r}.", fix="See `keryx sessions list`.")
-    return found
+    return found.id
 
 
 async def _show(args: argparse.Namespace, config: Config, searcher: Searcher) -> None:
@@ -107,13 +107,8 @@ async def _show(args: argparse.Namespace, config: Config, searcher: Searcher) ->
 
 async def _export(args: argparse.Namespace, config: Config, searcher: Searcher) -> None:
     db = searcher.db
-    chosen = [await _conversation(db, name) for name in args.ids] or [
-        row["id"]
-        for row in await db.all(
-            "SELECT id FROM conversations WHERE scope = ? ORDER BY id", OWNER_SCOPE
-        )
-    ]
-    for conversation in chosen:
+    chosen = [await _conversation(db, name) for name in args.ids]
+    for conversation in chosen or await conversation_ids(db, OWNER_SCOPE):
         for line in await exported_lines(db, conversation):
             print(json.dumps(line, ensure_ascii=False))
     print(
@@ -151,7 +146,7 @@ async def _search(args: argparse.Namespace, config: Config, searcher: Searcher) 
 
 
 def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 async def _import(args: argparse.Namespace, config: Config, searcher: Searcher) -> None:
@@ -164,10 +159,8 @@ async def _import(args: argparse.Namespace, config: Config, searcher: Searcher) 
     await searcher.catch_up()
     known = sum(len(each.lines) for each in parsed.transcripts) - sum(added)
     conversations = _many(sum(map(bool, added)), "conversation")
-    print(
-        f"Imported {_many(sum(added), 'message')} in {conversations}."
-        + f" Already here: {known:,}." * bool(known)
-    )
+    already = f" Already here: {known:,}." if known else ""
+    print(f"Imported {_many(sum(added), 'message')} in {conversations}.{already}")
     if semantic_is_on(settings := config.read(RecallSettings)) and any(added):
         print("Embedding them. Ctrl-C leaves the rest to the gateway.", file=sys.stderr)
         try:

@@ -1,44 +1,39 @@
 """/tools: what the agent can use here, and what it may do without asking."""
 
 from agent_core.loop.toolbox import Toolbox
-from agent_core.policy import parse_rule
+from agent_core.turn import Turn
 from config.errors import KeryxError
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import commands_plugin
-from memory.people.grants import grant, revoke
+from gateway.features.grants.service import Grants
+from memory.people.grants import Grant
 
 
 @command("tools", urgent=True)
 async def tools(call: Invocation) -> str | None:
     """List my tools and your grants; `grant RULE` and `revoke ID` change those"""
     action, rest = call.action_and_rest
-    host, origin, scope = call.host, call.turn.origin, call.lane.scope
-    if not action or origin.person is None:
-        return await _overview(call)
+    host, person = call.host, call.turn.origin.person
+    grants = None if person is None else Grants(host.db, host.clock, person, call.lane.scope)
+    if not action or grants is None:
+        return await _overview(call.turn, await grants.listed() if grants else [])
     if action not in ("grant", "revoke") or not rest:
         raise KeryxError("Say /tools, /tools grant RULE or /tools revoke ID.")
     async with call.settle(None) as tx:
         if action == "grant":
-            await grant(tx, origin.person, scope, [rule := parse_rule(rest)], host.clock.now())
-            said = f"Granted {rule}, for your turns here."
+            said = f"Granted {await grants.add(tx, rest)}, for your turns here."
         else:
-            said = f"Revoked {await revoke(tx, rest, origin.person, scope)}."
+            said = f"Revoked {await grants.revoke(tx, rest)}."
         await call.answer(tx, escape_markdown(said))
     return None
 
 
-async def _overview(call: Invocation) -> str:
-    turn = call.turn
+async def _overview(turn: Turn, standing: list[Grant]) -> str:
     lines = [
         f"- **{t.name}**: {escape_markdown(t.summary)}" for t in (await Toolbox.of(turn)).toolsets
     ]
-    rows = await call.host.db.all(
-        "SELECT id, rule FROM grants WHERE person = ? AND scope = ?",
-        turn.origin.person,
-        call.lane.scope,
-    )
-    grants = [f"- {row['id']}: {escape_markdown(row['rule'])}" for row in rows]
+    grants = [f"- {each.id}: {escape_markdown(each.rule)}" for each in standing]
     grants += [
         f"- Until /new: {escape_markdown(rule)}"
         for rule in sorted(turn.journal.approved_by(turn.origin.person))

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 
 from agent_core.core import Core
+from gateway.features.grants.service import Grants
 from gateway.features.pages import Action, Asked
 from gateway.sessions.approvals import visible
-from memory.people.grants import revoke
 from memory.queues.backlog import pending_questions
 from memory.scopes import OWNER_ID
 
@@ -16,7 +16,7 @@ def actions(core: Core) -> dict[str, Action]:
 
 class ApprovalsPage:
     def __init__(self, core: Core) -> None:
-        self._db = core.db
+        self._db, self._grants = core.db, Grants.by_owner(core)
 
     def actions(self) -> dict[str, Action]:
         return {"approvals": self._approvals, "grant.revoke": self._revoke}
@@ -30,11 +30,8 @@ class ApprovalsPage:
             }
             for pending in await pending_questions(self._db, OWNER_ID)
         ]
-        grants = await self._db.all(
-            "SELECT grants.id, rule, scope, at, name FROM grants JOIN people ON people.id = person"
-        )
-        return {"waiting": waiting, "grants": list(map(dict, grants))}
+        return {"waiting": waiting, "grants": list(map(asdict, await self._grants.listed()))}
 
     async def _revoke(self, asked: Asked) -> None:
         async with self._db.write() as tx:
-            await revoke(tx, str(asked["id"]))
+            await self._grants.revoke(tx, str(asked["id"]))

@@ -5,33 +5,37 @@ import hashlib
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
+from agent_core.core import Core
 from agent_core.events import Progress
 from agent_core.loop.toolbox import ToolSettings
 from agent_core.models.settings import ModelSettings
 from agent_core.tool import Output, ToolError
 from agent_core.turn import Turn
 from agent_core.web.intents import links_passed_on
-from config.codec import decode, encode
 from config.errors import KeryxError
 from connectors.envelope import Text
-from gateway.features.host import Host
+from gateway.features.subagents.reports import report_of, taint_among
 from gateway.features.subagents.settings import SubagentSettings
 from gateway.features.subagents.store import (
     State,
     Subagent,
+    add_subagent,
     batch_of,
     find_subagent,
-    report_of,
+    mark_stopped,
+    save_ending,
     spending,
-    taint_among,
     working_for,
 )
-from gateway.inbound.inbox import Arrival
+from gateway.inbound.inbox import Arrival, Inbox
 from gateway.sessions.conversations import start_conversation
+from gateway.sessions.lanes import Lanes
 from memory.db.database import Reader, Transaction
 from memory.journal.directories import inherit_directories
 from memory.journal.entries import Answer, Aside, Context, Origin, Outcome, TurnEnded
+from memory.journal.listing import get_conversation
 from memory.journal.store import PRIVATE, was_privy
+from memory.queues.inbox import drop_waiting_messages
 from memory.queues.lanes import open_lane
 
 MOST_UNFINISHED = 50
@@ -47,14 +51,22 @@ _LAST_STEP = Aside("Your budget is spent.", "Call no more tools. Report what you
 _REPORT_BACK = "The tasks that you delegated have ended. Tell the person the outcome."
 
 
-class Crew:
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self._db = host.db
-        self._settings = host.config.read(SubagentSettings)
+class Subagents:
+    def __init__(self, core: Core, inbox: Inbox, lanes: Lanes) -> None:
+        self._db, self._config, self._clock = core.db, core.config, core.clock
+        self._inbox, self._lanes = inbox, lanes
+        self._settings = core.config.read(SubagentSettings)
         self._changed = asyncio.Event()
 
-    async def start(self, turn: Turn, goals: Sequence[str], *, background: bool) -> str:
+    async def delegate(self, turn: Turn, goals: Sequence[str], *, background: bool) -> Output:
+        # An unattended turn has nobody to report to later, and must not keep itself going.
+        background = background and bool(turn.origin.place) and not turn.origin.unattended
+        batch = await self._start(turn, goals, background=background)
+        if background:
+            return Output("Started. The reports will come in a later message: do not wait.")
+        return await self._collect(turn, batch)
+
+    async def _start(self, turn: Turn, goals: Sequence[str], *, background: bool) -> str:
         """Name the batch. A call that is run again after a restart finds the one that it made."""
         parent = turn.journal.conversation
         asked = max((r.id for r in turn.journal.live if isinstance(r.entry, Answer)), default=0)
@@ -62,7 +74,7 @@ class Crew:
         above = await find_subagent(self._db, parent)
         depth = above.depth + 1 if above else 1
         origin = replace(turn.origin, part_of=turn.belongs_to)
-        report_to = encode(origin) if background else None
+        report_to = origin if background else None
         async with self._db.write() as tx:
             if await batch_of(tx, parent, batch):
                 return batch
@@ -72,16 +84,15 @@ class Crew:
                 key = f"subagent:{parent}:{batch}:{number}"
                 lane = await open_lane(tx, key, turn.scopes.own, direct=turn.direct)
                 child = (await start_conversation(tx, turn.core, lane)).conversation
-                await tx.run(
-                    "INSERT INTO subagents (conversation, parent, lane, batch, depth, person,"
-                    " report_to) VALUES (?, ?, ?, ?, ?, ?, ?)",
-                    *(child, parent, lane.id, batch, depth, turn.origin.person, report_to),
+                person = turn.origin.person
+                await add_subagent(
+                    tx, Subagent(child, parent, lane.id, batch, depth, person, report_to)
                 )
                 await inherit_directories(tx, child, parent)
-                await self._host.inbox.put(tx, key, lane.id, _assignment(turn, goal))
+                await self._inbox.put(tx, key, lane.id, _assignment(turn, goal))
         return batch
 
-    async def collect(self, turn: Turn, name: str) -> Output:
+    async def _collect(self, turn: Turn, name: str) -> Output:
         """Wait for a batch's reports."""
         shown = None
         while True:
@@ -91,11 +102,11 @@ class Crew:
                 break
             if shown is None:  # With no daemon, nothing else takes them up after a restart.
                 for subagent in working:
-                    self._host.lanes.wake(subagent.lane)
+                    self._lanes.wake(subagent.lane)
             if (done := len(batch) - len(working)) != shown:
                 turn.emit(Progress(f"Subagents: {done} of {len(batch)} done"))
             shown = done
-            await self._host.clock.wait(changed, _LOOK_SECONDS)
+            await self._clock.wait(changed, _LOOK_SECONDS)
         reports = [await report_of(self._db, subagent) for subagent in batch]
         text = "\n\n".join(report.text for report in reports)
         failed = all(report.failed for report in reports)
@@ -106,14 +117,12 @@ class Crew:
         while True:
             changed = self._changed
             queue = [s.conversation for s in await working_for(self._db, subagent.parent)]
-            awaited = subagent.report_to or await self._db.value(
-                "SELECT turn_open FROM conversations WHERE id = ?", subagent.parent
-            )
+            awaited = subagent.report_to or await self._parent_waits(subagent)
             if subagent.conversation not in queue or not awaited:
                 raise KeryxError("it was stopped.")
             if subagent.conversation in queue[: self._settings.parallel]:
                 break
-            await self._host.clock.wait(changed, _LOOK_SECONDS)
+            await self._clock.wait(changed, _LOOK_SECONDS)
         budget = self._settings
         steps, tokens = await spending(self._db, subagent.conversation)
         if steps >= budget.steps:
@@ -127,14 +136,11 @@ class Crew:
     async def ended(self, tx: Transaction, subagent: Subagent, taint: str | None) -> None:
         """In the commit that ends its turn, so that no report is lost or made twice."""
         state = State.ENDED if subagent.state is State.WORKING else subagent.state
-        await tx.run(
-            "UPDATE subagents SET state = ?, taint = ? WHERE conversation = ?",
-            *(state, taint, subagent.conversation),
-        )
+        await save_ending(tx, subagent, state, taint)
         tx.after_commit(self._announce)
         batch = await batch_of(tx, subagent.parent, subagent.batch)
         if subagent.report_to and all(other.state is State.ENDED for other in batch):
-            await self._report_back(tx, batch, decode(Origin, subagent.report_to))
+            await self._report_back(tx, batch, subagent.report_to)
 
     async def stop(self, subagents: Sequence[Subagent]) -> None:
         """These, and all that work for them."""
@@ -142,14 +148,8 @@ class Crew:
         for subagent in stopping:
             stopping += await working_for(self._db, subagent.conversation)
         async with self._db.write() as tx:  # All first, or each would let in the next of its queue.
-            await tx.run_many(
-                "UPDATE subagents SET state = ? WHERE conversation = ?",
-                [(State.STOPPED, subagent.conversation) for subagent in stopping],
-            )
-            await tx.run_many(
-                "UPDATE inbox SET body = NULL WHERE lane = ? AND body IS NOT NULL",
-                [(subagent.lane,) for subagent in stopping],
-            )
+            await mark_stopped(tx, stopping)
+            await drop_waiting_messages(tx, [subagent.lane for subagent in stopping])
         await asyncio.gather(*map(self._halt, stopping))
         self._announce()
 
@@ -158,19 +158,23 @@ class Crew:
         theirs = [
             subagent
             for subagent in await working_for(self._db)
-            if subagent.report_to and decode(Origin, subagent.report_to).part_of in turns
+            if subagent.report_to and subagent.report_to.part_of in turns
         ]
         if theirs:
             await self.stop(theirs)
         return len(theirs)
 
+    async def _parent_waits(self, subagent: Subagent) -> bool:
+        parent = await get_conversation(self._db, subagent.parent)
+        return parent is not None and parent.turn_open
+
     async def _halt(self, subagent: Subagent) -> None:
-        async with self._host.lanes.interrupted(subagent.lane) as journal:
+        async with self._lanes.interrupted(subagent.lane) as journal:
             if journal.turn:
                 await journal.append(TurnEnded(Outcome.STOPPED))
 
     async def _report_back(self, tx: Transaction, batch: list[Subagent], origin: Origin) -> None:
-        room = self._host.config.read(ToolSettings).output_characters // len(batch)
+        room = self._config.read(ToolSettings).output_characters // len(batch)
         room, reports = max(room, _SHORTEST_REPORT), []
         for subagent in batch:
             text = (await report_of(tx, subagent)).text
@@ -184,8 +188,10 @@ class Crew:
             origin, Text(_REPORT_BACK), context=tuple(reports), taint=taint_among(batch)
         )
         first = batch[0]
-        lane = await tx.value("SELECT lane FROM conversations WHERE id = ?", first.parent)
-        await self._host.inbox.put(tx, f"report:{first.parent}:{first.batch}", lane, arrival)
+        parent = await get_conversation(tx, first.parent)
+        assert parent is not None
+        assert parent.lane is not None  # Only a turn in a chat delegates in the background.
+        await self._inbox.put(tx, f"report:{first.parent}:{first.batch}", parent.lane, arrival)
 
     def _announce(self) -> None:
         self._changed.set()

@@ -1,14 +1,13 @@
-"""The table of subagents, and the report that a batch of them makes."""
+"""The table of subagents."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from gateway.sessions.approvals import grants_lacked
-from memory.db.database import Reader, Row
-from memory.journal.entries import Answer, Message, Outcome, TurnEnded
+from config.codec import decode, encode
+from memory.db.database import Reader, Row, Transaction
+from memory.journal.entries import Answer, Entry, Message, Origin, TurnEnded
 from memory.journal.store import to_record
-
-_GOAL_CHARACTERS = 200
 
 
 class State(StrEnum):
@@ -25,15 +24,38 @@ class Subagent:
     batch: str
     depth: int
     person: int | None
-    report_to: str | None
-    state: State
-    taint: str | None
+    report_to: Origin | None
+    """Whom a background batch answers."""
+    state: State = State.WORKING
+    taint: str | None = None
 
 
-@dataclass(frozen=True)
-class Report:
-    text: str
-    failed: bool
+async def add_subagent(tx: Transaction, new: Subagent) -> None:
+    await tx.run(
+        "INSERT INTO subagents (conversation, parent, lane, batch, depth, person, report_to)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(new.conversation, new.parent, new.lane, new.batch, new.depth, new.person),
+        new.report_to and encode(new.report_to),
+    )
+
+
+async def save_ending(tx: Transaction, subagent: Subagent, state: State, taint: str | None) -> None:
+    await tx.run(
+        "UPDATE subagents SET state = ?, taint = ? WHERE conversation = ?",
+        *(state, taint, subagent.conversation),
+    )
+
+
+async def mark_stopped(tx: Transaction, subagents: Iterable[Subagent]) -> None:
+    await tx.run_many(
+        "UPDATE subagents SET state = ? WHERE conversation = ?",
+        [(State.STOPPED, subagent.conversation) for subagent in subagents],
+    )
+
+
+async def end_all_subagents(tx: Transaction) -> None:
+    """With no report."""
+    await tx.run("UPDATE subagents SET state = ?1 WHERE state != ?1", State.ENDED)
 
 
 async def find_subagent(db: Reader, conversation: int) -> Subagent | None:
@@ -64,6 +86,16 @@ async def working_for(db: Reader, parent: int | None = None) -> list[Subagent]:
     return list(map(_to_subagent, await db.all(query, parent, State.WORKING)))
 
 
+async def working_for_lane(db: Reader, lane: int) -> list[Subagent]:
+    """For any conversation that this lane has had."""
+    rows = await db.all(
+        "SELECT subagents.* FROM subagents JOIN conversations c ON c.id = parent"
+        " WHERE c.lane = ? AND state = ? ORDER BY 1",
+        *(lane, State.WORKING),
+    )
+    return list(map(_to_subagent, rows))
+
+
 async def spending(db: Reader, conversation: int) -> tuple[int, int]:
     """Steps and tokens, counted in the table, since a summary hides steps from the journal."""
     ((steps, tokens),) = await db.all(
@@ -76,37 +108,16 @@ async def spending(db: Reader, conversation: int) -> tuple[int, int]:
     return steps, int(tokens)
 
 
-async def report_of(db: Reader, subagent: Subagent) -> Report:
+async def outline_of(db: Reader, subagent: Subagent) -> list[Entry]:
+    """Its messages, answers, endings and refused calls."""
     rows = await db.all(
         "SELECT * FROM entries WHERE conversation = ?1 AND (kind IN (?2, ?3, ?4)"
         " OR json_extract(body, '$.status') = 'refused') ORDER BY id",
         *(subagent.conversation, Message.kind, Answer.kind, TurnEnded.kind),
     )
-    entries = [to_record(row).entry for row in rows]
-    goal, said, ending = "", "", TurnEnded(Outcome.STOPPED)
-    for entry in entries:
-        match entry:
-            case Message(text):
-                goal = goal or text.strip().partition("\n")[0][:_GOAL_CHARACTERS]
-            case Answer(text, cut_off=cut_off) if text:
-                said = text + "\n[Cut off at the model's length limit.]" * cut_off
-            case TurnEnded() as ending:
-                pass
-    failed = ending.outcome is not Outcome.ANSWERED
-    lines = [f"## {goal}", said]
-    if failed:
-        lines.append(f"[It did not finish: {ending.detail or 'it was stopped.'}]")
-    if needs := grants_lacked(entries):
-        lines.append(
-            f"[Refused, since a subagent cannot ask for approval: {', '.join(needs)}. "
-            "If that is still needed, make the call yourself.]"
-        )
-    return Report("\n".join(filter(None, lines)), failed)
-
-
-def taint_among(batch: list[Subagent]) -> str | None:
-    return next(filter(None, (subagent.taint for subagent in batch)), None)
+    return [to_record(row).entry for row in rows]
 
 
 def _to_subagent(row: Row) -> Subagent:
-    return Subagent(**{**row, "state": State(row["state"])})
+    report_to = decode(Origin, row["report_to"]) if row["report_to"] else None
+    return Subagent(**{**row, "state": State(row["state"]), "report_to": report_to})

@@ -14,6 +14,7 @@ from gateway.inbound.routing import direct_key
 from gateway.sessions.approvals import question_for
 from memory.db.database import Row
 from memory.journal.entries import Answer, ApprovalAsked, Message, Origin
+from memory.journal.listing import UNTITLED, list_conversations
 from memory.journal.store import Journal
 from memory.queues.backlog import pending_questions
 from memory.scopes import OWNER_ID, OWNER_SCOPE
@@ -85,15 +86,10 @@ class TerminalOperations(HostedFeature):
         return list(dict.fromkeys(row[0] for row in rows if row[0]))
 
     async def _conversations(self, _: Mapping[str, Any]) -> list[dict[str, object]]:
-        rows = await self._db.all(
-            "SELECT id, active_at, coalesce(title,"
-            " (SELECT substr(json_extract(body, '$.text'), 1, 200)"
-            " FROM entries WHERE conversation = conversations.id AND kind = ? ORDER BY id)) AS name"
-            " FROM conversations WHERE scope = ? AND kind IN ('chat', 'side', 'import')"
-            " AND name IS NOT NULL ORDER BY active_at DESC LIMIT ?",
-            *(Message.kind, OWNER_SCOPE, _CONVERSATIONS),
-        )
-        return [dict(row) for row in rows]
+        found = await list_conversations(self._db, OWNER_SCOPE, _CONVERSATIONS, only_resumable=True)
+        return [
+            {"id": c.id, "active_at": c.active_at, "name": c.label() or UNTITLED} for c in found
+        ]
 
     async def _journal(self, place: str) -> Journal:
         key = direct_key(OWNER_ID, Address.parse(place))

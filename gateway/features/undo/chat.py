@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from agent_core.checkpoints.service import Checkpoints
 from config.files import well_formed
-from config.plugins import lazy
 from gateway.features.commands import Invocation
-from gateway.features.undo.following import Following
-from gateway.features.undo.service import Undoing, Which
+from gateway.features.subagents.service import Subagents
+from gateway.features.undo.processes import ProcessWatcher
+from gateway.features.undo.service import Undo, Which
 from gateway.features.undo.wording import Wording
 
 _DIFF_CHARACTERS = 3000
@@ -21,35 +21,35 @@ _EARLIER = "`/diff list` shows the earlier turns that changed files."
 async def take_back(call: Invocation) -> None:
     words = call.argument.lower().split()
     which = Which.parse(" ".join(word for word in words if word not in ("force", "--force")))
-    undoing, journal = _undoing(call), call.turn.journal
-    selection = await undoing.select(which, journal)
+    service, journal = _service(call), call.turn.journal
+    selection = await service.select(which, journal)
     if not selection.exchanges and not selection.checkpoints:
-        async with call.settle(await _nothing(undoing, "There is nothing to undo.")):
+        async with call.settle(await _nothing(service, "There is nothing to undo.")):
             return
-    undid = await undoing.undo(selection, force="force" in words or "--force" in words)
+    result = await service.undo(selection, force="force" in words or "--force" in words)
     wording = await _wording(call)
-    async with call.settle(await _worded(call, lambda: wording.undid(undid))) as tx:
-        await undoing.record(tx, undid, journal)
+    async with call.settle(await _worded(call, lambda: wording.outcome(result))) as tx:
+        await service.record(tx, result, journal)
 
 
 async def show(call: Invocation) -> str:
-    undoing, wording = _undoing(call), await _wording(call)
+    service, wording = _service(call), await _wording(call)
     if call.argument.lower() == "list":
-        listed, zone = (await undoing.listed())[:_LISTED], call.turn.local_time().tzinfo
+        listed, zone = (await service.listed())[:_LISTED], call.turn.local_time().tzinfo
         return await _worded(call, lambda: wording.listing(listed, zone))
-    selection = await undoing.select(Which.parse(call.argument), call.turn.journal)
+    selection = await service.select(Which.parse(call.argument), call.turn.journal)
     if not selection.checkpoints:
-        return await _nothing(undoing, "No files were changed.")
-    diff = await undoing.diff(selection)
+        return await _nothing(service, "No files were changed.")
+    diff = await service.diff(selection)
     return await _worded(call, lambda: wording.diff(diff))
 
 
-def _undoing(call: Invocation) -> Undoing:
+def _service(call: Invocation) -> Undo:
     turn, core = call.turn, call.turn.core
-    crew = lazy("gateway.features.subagents.service:Crew")(call.host)
-    stoppers = (crew.stop_for, core.shared(Following).stop_for)
+    subagents = Subagents(core, call.host.inbox, call.host.lanes)
+    stoppers = (subagents.stop_for, core.shared(ProcessWatcher).stop_for)
     who = (turn.scopes.own, turn.origin.person, turn.role)
-    return Undoing(core.shared(Checkpoints), core.journals, *who, stoppers)
+    return Undo(core.shared(Checkpoints), core.journals, *who, stoppers)
 
 
 async def _wording(call: Invocation) -> Wording:
@@ -60,8 +60,8 @@ async def _wording(call: Invocation) -> Wording:
     return Wording(folder, private=turn.direct, characters=characters)
 
 
-async def _nothing(undoing: Undoing, text: str) -> str:
-    listed = (each.checkpoint for each in await undoing.listed())
+async def _nothing(service: Undo, text: str) -> str:
+    listed = (each.checkpoint for each in await service.listed())
     earlier = any(checkpoint.conversation and not checkpoint.undone for checkpoint in listed)
     return f"{text} {_EARLIER}" if earlier else text
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agent_core.loop.opening import open_core
 from config.settings import Config
-from gateway.features.undo.service import Undoing, Which
+from gateway.features.undo.service import Undo, Which
 from gateway.features.undo.wording import Wording
 
 
@@ -25,6 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace, config: Config) -> int:
     which = Which.parse(args.which)
     async with open_core(config) as core:
-        undid = await Undoing.by_owner(core).undo_and_record(which, force=args.force)
-    print(Wording(str(Path.cwd()), chat=False).undid(undid))
-    return 1 if undid.restored.left or undid.restored.failed else 0
+        result = await Undo.by_owner(core).undo_and_record(which, force=args.force)
+    print(Wording(str(Path.cwd()), chat=False).outcome(result))
+    return 1 if result.restored.left or result.restored.failed else 0

@@ -8,7 +8,7 @@ from agent_core.loop.opening import open_core
 from config.files import printable
 from config.settings import Config
 from gateway.console.output import add_json_flag, print_listing
-from gateway.features.undo.service import Undoing, Which
+from gateway.features.undo.service import Undo, Which
 from gateway.features.undo.wording import Wording, legible, verb_of
 
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace, config: Config) -> None:
     wording = Wording(str(Path.cwd()), chat=False)
     async with open_core(config) as core:
-        undoing = Undoing.by_owner(core)
+        service = Undo.by_owner(core)
         if args.which == "list":
             turns = [
                 {
@@ -34,11 +34,11 @@ async def run(args: argparse.Namespace, config: Config) -> None:
                     "at": f"{datetime.fromtimestamp(each.checkpoint.at).astimezone():%F %R%z}",
                     "files": wording.summary(each),
                 }
-                for each in await undoing.listed()
+                for each in await service.listed()
             ]
             print_listing(args, turns, ("checkpoint", "at", "files"), "No turn has changed files.")
             return
-        diff = await undoing.diff(await undoing.select(Which.parse(args.which)))
+        diff = await service.diff(await service.select(Which.parse(args.which)))
     if args.json:
         files = [
             {"path": legible(f.change.path), "change": verb_of(f.change), "lines": f.lines}

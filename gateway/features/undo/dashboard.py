@@ -6,7 +6,7 @@ from agent_core.core import Core
 from config.files import well_formed
 from config.settings import Config
 from gateway.features.pages import Action, Asked
-from gateway.features.undo.service import Undoing, Which
+from gateway.features.undo.service import Undo, Which
 from gateway.features.undo.wording import Wording, worth_showing
 from memory.scopes import OWNER_SCOPE
 
@@ -14,12 +14,12 @@ _FILES_SHOWN = 200
 
 
 def actions(core: Core) -> dict[str, Action]:
-    return Changes(Undoing.by_owner(core), core.config).actions()
+    return FilesPage(Undo.by_owner(core), core.config).actions()
 
 
-class Changes:
-    def __init__(self, undoing: Undoing, config: Config) -> None:
-        self._undoing, self._secrets = undoing, config.secrets
+class FilesPage:
+    def __init__(self, service: Undo, config: Config) -> None:
+        self._service, self._secrets = service, config.secrets
         self._wording = Wording(os.path.realpath(config.home.workspace(OWNER_SCOPE)), chat=False)
 
     def actions(self) -> dict[str, Action]:
@@ -32,11 +32,11 @@ class Changes:
                 "at": each.checkpoint.at,
                 "files": self._wording.summary(each),
             }
-            for each in await self._undoing.listed()
+            for each in await self._service.listed()
         ]
 
     async def _show(self, asked: Asked) -> object:
-        diff = await self._undoing.diff(await self._undoing.select(_which(asked)))
+        diff = await self._service.diff(await self._service.select(_which(asked)))
         files = worth_showing(diff)
         return {
             "files": [
@@ -51,8 +51,8 @@ class Changes:
         }
 
     async def _undo(self, asked: Asked) -> object:
-        undid = await self._undoing.undo_and_record(_which(asked))
-        return self._wording.undid(undid)
+        result = await self._service.undo_and_record(_which(asked))
+        return self._wording.outcome(result)
 
 
 def _which(asked: Asked) -> Which:

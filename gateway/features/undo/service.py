@@ -84,14 +84,14 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Undid:
+class UndoResult:
     selection: Selection
     restored: Restored
     stopped: int
     still_running: bool
 
 
-class Undoing:
+class Undo:
     """As one person may do it, in one scope."""
 
     def __init__(
@@ -108,7 +108,7 @@ class Undoing:
         self._stoppers = stoppers
 
     @classmethod
-    def by_owner(cls, core: Core) -> "Undoing":
+    def by_owner(cls, core: Core) -> "Undo":
         """For the command line and the dashboard."""
         return cls(core.shared(Checkpoints), core.journals, OWNER_SCOPE, OWNER_ID, Role.OWNER)
 
@@ -147,7 +147,7 @@ class Undoing:
             return Diff()
         return await self._checkpoints.diff(self._scope, selection.numbers)
 
-    async def undo(self, selection: Selection, *, force: bool = False) -> Undid:
+    async def undo(self, selection: Selection, *, force: bool = False) -> UndoResult:
         """Put the files back. Then `record` it. After a kill in between, both may be repeated."""
         turns, chosen = selection.turns, selection.checkpoints
         stopped = sum([await stop(turns) for stop in self._stoppers])
@@ -158,23 +158,25 @@ class Undoing:
                 if each.number in selection.numbers or (each.conversation, each.entry) in turns
             ]
         if not (numbers := [checkpoint.number for checkpoint in chosen]):
-            return Undid(selection, Restored(numbers), stopped, still_running=False)
+            return UndoResult(selection, Restored(numbers), stopped, still_running=False)
         restored = await self._checkpoints.restore(self._scope, numbers, self._person, force=force)
-        return Undid(selection, restored, stopped, any(each.watching for each in chosen))
+        return UndoResult(selection, restored, stopped, any(each.watching for each in chosen))
 
-    async def undo_and_record(self, which: Which, *, force: bool = False) -> Undid:
+    async def undo_and_record(self, which: Which, *, force: bool = False) -> UndoResult:
         """From outside any conversation."""
         selection = await self.select(which)
         if not selection.checkpoints:
             raise KeryxError("There is nothing to undo: no turn has changed files lately.")
-        undid = await self.undo(selection, force=force)
+        result = await self.undo(selection, force=force)
         async with self._journals.db.write() as tx:
-            await self.record(tx, undid)
-        return undid
+            await self.record(tx, result)
+        return result
 
-    async def record(self, tx: Transaction, undid: Undid, here: Journal | None = None) -> None:
+    async def record(
+        self, tx: Transaction, result: UndoResult, here: Journal | None = None
+    ) -> None:
         """Take back the exchanges, or else tell the model that the files are as they were."""
-        selection = undid.selection
+        selection = result.selection
         if selection.exchanges and selection.journal is here and here:
             still_open = [TurnEnded(Outcome.STOPPED)] if here.turn else []
             await here.add(tx, *still_open, Undone(selection.exchanges[0][0].id))
@@ -186,7 +188,7 @@ class Undoing:
                 continue
             if exchanges := _last_exchanges(journal, selection.checkpoints):
                 await journal.add(tx, Undone(exchanges[0][0].id))
-            elif undid.restored.done:
+            elif result.restored.done:
                 text = (
                     "The person undid some changes to files. Read a file again before you use it."
                 )

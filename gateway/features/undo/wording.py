@@ -8,7 +8,7 @@ from datetime import datetime, tzinfo
 from agent_core.checkpoints.diffs import Diff, FileDiff
 from agent_core.checkpoints.states import Change, lineage, within
 from connectors.markdown import code_block
-from gateway.features.undo.service import Listed, Undid
+from gateway.features.undo.service import Listed, UndoResult
 
 _NAMES_SHOWN = 10
 _BACKTICK = r"\x60"
@@ -48,36 +48,36 @@ class Wording:
     characters: int | None = None
     """About how much of a diff to show."""
 
-    def undid(self, undid: Undid) -> str:
-        restored, count = undid.restored, len(undid.selection.exchanges)
+    def outcome(self, result: UndoResult) -> str:
+        restored, count = result.restored, len(result.selection.exchanges)
         lines = []
         if count:
             taken = "exchange" if count == 1 else f"{count} exchanges"
             lines.append(f"I took back the last {taken}.")
-        if undid.stopped:
+        if result.stopped:
             lines.append("I stopped what it had left running.")
-        if undid.still_running:
+        if result.still_running:
             lines.append("A process that it started still runs, and may change more.")
         done = outermost(restored.done)
         if back := [change for change in done if change.after]:
             lines.append(f"Put back: {self._changed(back)}.")
         if gone := [change for change in done if not change.after]:
             lines.append(f"Removed: {self._changed(gone)}.")
-        lines += self._not_done(undid)
+        lines += self._not_done(result)
         if done:
             lines.append(f"{self._command('undo', f'c{restored.number}')} reverses this.")
-        if undid.selection.acted:
+        if result.selection.acted:
             rest = "Whatever else my tools did" if done else "What my tools did"
             lines.append(f"{rest} stays done.")
         return "\n".join(lines) or "Those files are already as they were."
 
-    def _not_done(self, undid: Undid) -> Iterator[str]:
-        restored = undid.restored
+    def _not_done(self, result: UndoResult) -> Iterator[str]:
+        restored = result.restored
         reasons = {path: left.value for path, left in restored.left.items()} | restored.failed
         for reason in dict.fromkeys(reasons.values()):
             paths = [path for path in reasons if reasons[path] == reason]
             yield f"Not put back ({reason}): {self._names(paths)}."
-        if any(checkpoint.pruned for checkpoint in undid.selection.checkpoints):
+        if any(checkpoint.pruned for checkpoint in result.selection.checkpoints):
             yield "Some of those changes are no longer kept, and were not put back."
         yield from self.missed(restored.missed.items())
         if folders := [folder.removesuffix("/.git") for folder in restored.repositories]:

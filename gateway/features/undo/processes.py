@@ -26,7 +26,7 @@ class _Followed:
     conversation: int
 
 
-class Following:
+class ProcessWatcher:
     def __init__(self, core: Core) -> None:
         self._clock = core.clock
         self._checkpoints = core.shared(Checkpoints)

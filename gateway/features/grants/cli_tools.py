@@ -7,7 +7,6 @@ from agent_core.core import Core
 from agent_core.loop.opening import open_core
 from agent_core.loop.toolbox import ToolSettings, offered_toolsets
 from agent_core.media.settings import painter, speaker
-from agent_core.policy import parse_rule
 from agent_core.turn import Turn
 from config.editing import save_settings
 from config.errors import KeryxError
@@ -16,10 +15,10 @@ from config.general import General
 from config.settings import Config
 from gateway.console.output import add_json_flag, print_listing
 from gateway.console.settings import tell_if_restart_is_due
+from gateway.features.grants.service import Grants
 from gateway.features.loading import load_features
 from memory.journal.entries import Origin
 from memory.journal.store import Journal
-from memory.people.grants import grant, revoke
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
 
 _WITH_TOOLS = ("chat", "mailbox")
@@ -66,13 +65,12 @@ async def run(args: argparse.Namespace, config: Config) -> None:
                 )
             case "grant":
                 async with core.db.write() as tx:
-                    await grant(
-                        tx, OWNER_ID, OWNER_SCOPE, [rule := parse_rule(args.rule)], core.clock.now()
-                    )
+                    rule = await Grants.by_owner(core).add(tx, args.rule)
                 print(printable(f"Granted {rule}."))
             case "revoke":
                 async with core.db.write() as tx:
-                    print(printable(f"Revoked {await revoke(tx, args.grant)}."))
+                    rule = await Grants.by_owner(core).revoke(tx, args.grant)
+                print(printable(f"Revoked {rule}."))
             case _:
                 print_listing(
                     args,
@@ -80,8 +78,8 @@ async def run(args: argparse.Namespace, config: Config) -> None:
                     ["name", "toolset", "state", "role", "off_for", "description"],
                     "There are no tools.",
                 )
-                if not args.json and (dormant := ", ".join(sorted(_not_set_up(core)))):
-                    print(f"\nNot set up: {dormant}. {_HOW_TO_SET_UP}", file=sys.stderr)
+                if not args.json and (unconfigured := ", ".join(sorted(_not_set_up(core)))):
+                    print(f"\nNot set up: {unconfigured}. {_HOW_TO_SET_UP}", file=sys.stderr)
 
 
 def _not_set_up(core: Core) -> set[str]:
@@ -93,8 +91,8 @@ def _not_set_up(core: Core) -> set[str]:
         if item.kind == "toolset" or (item.kind == "feature" and item.name in _WITH_TOOLS)
         if (item.kind, item.name) not in core.plugins.broken
     )
-    senses = {"image_gen": painter(config), "tts": speaker(config)}
-    ready = {item.name: item.plugin.enabled(config) for item in plugins} | senses
+    media = {"image_gen": painter(config), "tts": speaker(config)}
+    ready = {item.name: item.plugin.enabled(config) for item in plugins} | media
     return {name for name, is_ready in ready.items() if not is_ready}
 
 
@@ -125,18 +123,15 @@ async def _tools(core: Core) -> list[dict[str, object]]:
 
 
 async def _grants(core: Core) -> list[dict[str, object]]:
-    rows = await core.db.all(
-        "SELECT grants.*, name FROM grants JOIN people ON people.id = person ORDER BY 1"
-    )
     return [
         {
-            "id": row["id"],
-            "person": row["name"],
-            "scope": row["scope"],
-            "rule": row["rule"],
-            "since": core.config.read(General).local(row["at"]).date(),
+            "id": each.id,
+            "person": each.name,
+            "scope": each.scope,
+            "rule": each.rule,
+            "since": core.config.read(General).local(each.at).date(),
         }
-        for row in rows
+        for each in await Grants.by_owner(core).listed()
     ]
 
 
