@@ -19,7 +19,7 @@ from config.plugins import Plugin
 from memory.db.cursors import read_cursor, save_cursor
 from memory.db.database import Reader, Transaction
 from memory.journal.entries import Answer, Context, Message, Outcome, TurnEnded
-from memory.journal.turns import find_conversation
+from memory.journal.turns import conversation_ref
 from memory.notes.screening import screened
 from memory.scopes import OWNER_SCOPE
 
@@ -147,7 +147,7 @@ class ExternalMemory(Hook):
     async def _serves(self, turn: Turn) -> bool:
         """Never a room, where not everyone has agreed, nor a job's or a subagent's work."""
         db = self._core.db
-        found = await find_conversation(db, turn.journal.conversation)
+        found = await conversation_ref(db, turn.journal.conversation)
         is_chat = found is not None and found.kind in ("chat", "side")
         return turn.direct and is_chat and await opted_in(db, turn.scopes.own)
 

@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 from pydantic import Field
 from pydantic_settings import SettingsConfigDict
 
-from agent_core.feeds.store import mark_seen, seen_entries
 from agent_core.hooks import Hook
 from agent_core.loop.calls import output_limit
 from agent_core.loop.sources import OUTSIDE_TEXT
@@ -23,6 +22,7 @@ from config.errors import KeryxError
 from config.plugins import Plugin
 from config.settings import Names, Section
 from memory.db.database import Transaction
+from memory.feeds.store import mark_seen, seen_entries
 from memory.journal.entries import ToolResult
 from memory.journal.store import Appended
 from memory.scopes import Role

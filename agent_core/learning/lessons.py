@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import structlog
 
 from agent_core.core import Core
-from agent_core.learning.store import LessonChanges, add_lesson, mark_undone
 from agent_core.notes.notebook import notebook_of
 from agent_core.skills.library import skills_of
 from config.errors import KeryxError
 from memory.db.database import StorageError, Transaction
+from memory.learning.store import LessonChanges, add_lesson, mark_undone
 from memory.notes.history import latest_revision
 from memory.notes.store import Change, Note, Target
 from memory.scopes import Scopes

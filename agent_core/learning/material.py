@@ -17,7 +17,7 @@ from agent_core.web.extract import extract
 from config.errors import KeryxError
 from config.files import TEXT_FILE_LIMIT, decode_text
 from memory.excerpts import clipped
-from memory.journal.turns import find_conversation
+from memory.journal.turns import conversation_ref
 from memory.scopes import Role
 
 _TURNS = 12
@@ -48,7 +48,7 @@ async def study(turn: Turn, argument: str, characters: int) -> Material:
 
 async def _conversation(turn: Turn, number: int, characters: int) -> Material:
     db = turn.core.db
-    found = await find_conversation(db, number)
+    found = await conversation_ref(db, number)
     if found is None or found.scope != turn.scopes.own:
         raise KeryxError(f"There is no conversation {number} here.", fix="/sessions lists them.")
     if not (tasks := await tasks_before(db, number, _LAST_ID, _TURNS)):

@@ -10,7 +10,6 @@ from agent_core.learning.lessons import Lesson, Plan
 from agent_core.learning.model_calls import PURPOSE, Asker, GaveWay
 from agent_core.learning.review import Review
 from agent_core.learning.settings import CURSOR
-from agent_core.learning.store import Progress, progress_of, save_progress
 from agent_core.learning.tasks import Task, load_task
 from agent_core.models.budgets import CapReached
 from agent_core.models.contract import Model, ModelUnavailable
@@ -19,6 +18,7 @@ from config.locks import FileLock
 from memory.db.cursors import read_cursor, save_cursor
 from memory.db.database import StorageError, Transaction
 from memory.journal.turns import any_turn_open, endings_after
+from memory.learning.store import Progress, progress_of, save_progress
 from memory.skills.uses import record_use
 
 log = structlog.get_logger()

@@ -8,12 +8,12 @@ from agent_core.learning.lessons import Plan
 from agent_core.learning.model_calls import Asker
 from agent_core.learning.procedures import Material, learn_procedure
 from agent_core.learning.settings import LearningSettings
-from agent_core.learning.store import Progress
 from agent_core.learning.tasks import MANY_CALLS, Task, tasks_before, transcript
 from agent_core.learning.tidying import nudge
 from agent_core.skills.library import skills_of
 from memory.db.database import Reader
 from memory.journal.entries import Outcome
+from memory.learning.store import Progress
 from memory.people.people import find_person
 from memory.scopes import Role, Scopes
 from memory.skills.uses import Result, Use, tally

@@ -34,7 +34,7 @@ from config.plugins import Plugins
 from config.settings import Config
 from memory.db.database import Database, Transaction
 from memory.journal.entries import Answer, Usage
-from memory.model_choices import all_choices, delete_choice, save_choice
+from memory.model_choices.store import all_choices, delete_choice, save_choice
 
 log = structlog.get_logger()
 DEFAULT_PROVIDER = "openai"

@@ -7,7 +7,7 @@ from agent_core.learning.tasks import Task
 from memory.db.database import Reader
 from memory.forget.forgetting import FORGOTTEN
 from memory.journal.entries import Answer, Epoch, Message, Record, Summary, TurnEnded, Undone
-from memory.journal.turns import Conversation, StoredRecord, stored_records, undos_and_summaries
+from memory.journal.turns import ConversationRef, StoredRecord, stored_records, undos_and_summaries
 
 FEEDBACK = ("liked", "disliked", "corrected", "retried", "none")
 _REACTIONS = {
@@ -20,7 +20,7 @@ _REACTIONS = {
 
 @dataclass
 class PastTurn:
-    conversation: Conversation
+    conversation: ConversationRef
     records: list[Record] = field(default_factory=list)
     epochs: list[Epoch] = field(default_factory=list)
     rejected: list[Record] = field(default_factory=list)
@@ -40,7 +40,7 @@ class PastTurn:
         return [record.entry.model for record in self.records if isinstance(record.entry, Answer)]
 
 
-async def turns_of(db: Reader, conversation: Conversation) -> AsyncIterator[PastTurn]:
+async def turns_of(db: Reader, conversation: ConversationRef) -> AsyncIterator[PastTurn]:
     """Each is held back until the next shows whether it was corrected."""
     held = None
     async for turn in _turns(db, conversation):
@@ -56,7 +56,7 @@ async def turns_of(db: Reader, conversation: Conversation) -> AsyncIterator[Past
         yield held
 
 
-async def _turns(db: Reader, conversation: Conversation) -> AsyncIterator[PastTurn]:
+async def _turns(db: Reader, conversation: ConversationRef) -> AsyncIterator[PastTurn]:
     marks = await undos_and_summaries(db, conversation.id)
     undos = {mark.id: mark.entry for mark in marks if isinstance(mark.entry, Undone)}
     cuts = [mark.entry.keep_from for mark in marks if isinstance(mark.entry, Summary)]

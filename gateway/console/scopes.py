@@ -5,9 +5,8 @@ import re
 
 from config.errors import KeryxError
 from memory.db.database import Reader
+from memory.people.scopes import scope_exists
 from memory.scopes import OWNER_SCOPE
-
-_TABLES = {"person": "people", "room": "rooms"}
 
 
 def add_scope_flag(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +17,8 @@ def add_scope_flag(parser: argparse.ArgumentParser) -> None:
 
 async def existing_scope(db: Reader, scope: str) -> str:
     """What was stored under an unused number would go to whoever gets it next."""
-    kind, _, number = scope.partition("-")
-    if number and not await db.value(f"SELECT 1 FROM {_TABLES[kind]} WHERE id = ?", int(number)):
+    if not await scope_exists(db, scope):
+        kind, _, number = scope.partition("-")
         raise KeryxError(f"There is no {kind} {number}.", fix="Check the number in --scope.")
     return scope
 

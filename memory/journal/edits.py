@@ -78,11 +78,6 @@ async def _delete_turns(tx: Transaction, whose: str, *values: object) -> None:
     await drop_summaries(tx, touched)
 
 
-async def delete_scope(tx: Transaction, scope: str) -> None:
-    """A scope's conversations, and their entries with them."""
-    await tx.run("DELETE FROM conversations WHERE scope = ?", scope)
-
-
 async def delete_older(tx: Transaction, before: float) -> bool:
     """Finished turns, asides and idle conversations. Returns whether there were any."""
     ends = await tx.all(

@@ -17,7 +17,7 @@ NOT_UNDONE = (
 
 
 @dataclass(frozen=True)
-class Conversation:
+class ConversationRef:
     id: int
     kind: str
     scope: str
@@ -25,7 +25,7 @@ class Conversation:
 
 @dataclass(frozen=True)
 class FinishedTurn:
-    conversation: Conversation
+    conversation: ConversationRef
     trusted: bool
     records: tuple[Record, ...]
 
@@ -38,9 +38,9 @@ class StoredRecord:
     reaction: str
 
 
-async def find_conversation(db: Reader, conversation: int) -> Conversation | None:
+async def conversation_ref(db: Reader, conversation: int) -> ConversationRef | None:
     row = await db.one("SELECT id, kind, scope FROM conversations WHERE id = ?", conversation)
-    return Conversation(*row) if row else None
+    return ConversationRef(*row) if row else None
 
 
 async def find_record(db: Reader, entry: int | None, scope: str) -> Record | None:
@@ -88,7 +88,7 @@ async def finished_turn(db: Reader, end: int) -> FinishedTurn | None:
     )
     if last is None:
         return None
-    conversation = Conversation(last["id"], last["kind"], last["scope"])
+    conversation = ConversationRef(last["id"], last["kind"], last["scope"])
     rows = await db.all(
         "SELECT id, at, kind, body FROM entries WHERE conversation = ?1 AND id <= ?2"
         " AND kind IN ('message', 'answer', 'tool_result', 'undone', 'turn_ended')"
@@ -117,14 +117,14 @@ async def messages_between(
     return list(map(to_record, rows))
 
 
-async def exportable_conversations(db: Reader, since: float) -> AsyncIterator[Conversation]:
+async def exportable_conversations(db: Reader, since: float) -> AsyncIterator[ConversationRef]:
     """The owner's, and those of people who agreed. A room's have too many authors to ask."""
     query = (
         "SELECT id, kind, scope FROM conversations WHERE active_at >= ? AND kind != 'import'"
         " AND (scope = ? OR scope IN training_consents)"
     )
     async for row in _paged(db, query, since, OWNER_SCOPE):
-        yield Conversation(*row)
+        yield ConversationRef(*row)
 
 
 async def undos_and_summaries(db: Reader, conversation: int) -> list[Record]:

@@ -183,6 +183,6 @@ async def set_costs(tx: Transaction, costs: Iterable[tuple[int, float]]) -> None
     await tx.run_many("UPDATE usage SET cost = ?2 WHERE id = ?1", costs)
 
 
-async def anonymise(tx: Transaction, person: int) -> None:
+async def anonymise(tx: Transaction, person: int, scope: str) -> None:
     """Their calls still count towards the totals."""
     await tx.run("UPDATE usage SET person = NULL WHERE person = ?", person)

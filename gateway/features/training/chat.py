@@ -8,7 +8,7 @@ from gateway.outbound.outbox import entry_of_sent
 from memory.db.database import Transaction
 from memory.journal.entries import Origin
 from memory.scopes import OWNER_SCOPE
-from memory.training import has_consented, save_reaction, set_consent
+from memory.training.store import has_consented, save_reaction, set_consent
 
 _ON = "The owner may export your direct conversations with me, past ones too, to train models."
 _OFF = "Your conversations are left out of exported training data."

@@ -1,0 +1,12 @@
+"""How voice modes are forgotten, erased and exported."""
+
+from memory.forget.personal_data import (
+    NO_WORDS,
+    ByScope,
+    Personal,
+    Tables,
+)
+
+TABLES: Tables = {
+    "voice_modes": Personal(forget=NO_WORDS, erase=ByScope(), exports=()),
+}

@@ -1,0 +1,1 @@
+"""Which entries of feeds have been seen."""

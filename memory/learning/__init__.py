@@ -1,0 +1,1 @@
+"""What reflection has learned, and how far it has read."""

@@ -1,0 +1,13 @@
+"""How lessons and reflection's progress are forgotten, erased and exported."""
+
+from memory.forget.personal_data import (
+    NO_WORDS,
+    ByScope,
+    Personal,
+    Tables,
+)
+
+TABLES: Tables = {
+    "lessons": Personal(forget=NO_WORDS, erase=ByScope(), exports=()),
+    "learning_progress": Personal(forget=NO_WORDS, erase=ByScope(), exports=()),
+}

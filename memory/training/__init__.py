@@ -1,0 +1,1 @@
+"""Consents and reactions, for training data."""

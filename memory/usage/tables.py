@@ -1,0 +1,14 @@
+"""How usage and changes to budgets are forgotten, erased and exported."""
+
+from memory.forget.personal_data import (
+    NO_WORDS,
+    NotPersonal,
+    Personal,
+    Tables,
+)
+from memory.usage.store import anonymise
+
+TABLES: Tables = {
+    "usage": Personal(forget=NO_WORDS, erase=anonymise, exports=()),
+    "budget_changes": NotPersonal("limits for one day, by number"),
+}
