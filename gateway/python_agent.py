@@ -36,6 +36,7 @@ from memory.journal.entries import (
     TurnEnded,
     Verdict,
 )
+from memory.journal.lookups import is_laneless_side
 from memory.journal.store import Journal
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
@@ -153,8 +154,7 @@ async def _conversation(gateway: Gateway, number: int | None) -> int:
     if number is None:
         async with gateway.db.write() as tx:
             return (await gateway.core.journals.start(tx, OWNER_SCOPE, "side")).conversation
-    query = "SELECT 1 FROM conversations WHERE (id, scope, kind) = (?, ?, 'side') AND lane IS NULL"
-    if not await gateway.db.value(query, number, OWNER_SCOPE):
+    if not await is_laneless_side(gateway.db, number, OWNER_SCOPE):
         raise KeryxError(
             f"Conversation {number} was not started by a program, or was resumed in a chat.",
             fix="Pass the `conversation` of an earlier reply, or none.",

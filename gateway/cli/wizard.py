@@ -17,11 +17,12 @@ from config.settings import Config
 from connectors.contract import PlatformSettings
 from gateway.control import daemon_status
 from gateway.features.doctor.checks import finding, try_plugin
-from gateway.features.people.owner_code import CLAIM_SECONDS, offer_claim, read_claim
+from gateway.features.people.owner_code import CLAIM_SECONDS, offer_claim
 from gateway.service.contract import target_of
 from gateway.service.detached import Detached
 from gateway.terminal.first_run import Dialogue, Pick, ask
 from gateway.terminal.one_turn import Commentary
+from memory.people.owner_claim import read_claim
 from memory.scopes import OWNER_SCOPE
 
 _EMBEDDED = "embedded"

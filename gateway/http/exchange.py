@@ -7,7 +7,10 @@ from connectors.api import Heard
 from connectors.contract import Activity, Kind, Part
 from connectors.envelope import Envelope
 from gateway.features.host import Host
-from memory.journal.entries import Answer, ApprovalAsked
+from gateway.inbound.inbox import inbox_key
+from memory.journal.edits import last_entry_id
+from memory.journal.lookups import tokens_since
+from memory.queues.backlog import is_in_progress
 
 _LOOK_SECONDS = 0.25
 
@@ -25,7 +28,7 @@ class Exchange:
     async def run(self, heard: asyncio.Queue[Heard], *, live: bool) -> AsyncGenerator[str, None]:
         """The response's text in pieces, and an empty one now and then while there is none."""
         host = self._host
-        self._first_entry = await host.db.value("SELECT coalesce(max(id), 0) FROM entries")
+        self._first_entry = await last_entry_id(host.db)
         host.outbox.wake(self._place)  # Whatever came while no client was there goes first.
         await host.connectors.inbox_of(self._envelope.address.connector).accept(self._envelope)
         while True:
@@ -45,13 +48,8 @@ class Exchange:
                 yield piece
 
     async def usage(self) -> dict[str, int]:
-        ((prompt, completion),) = await self._host.db.all(
-            "SELECT total(json_extract(body, '$.usage.input_tokens')),"
-            " total(json_extract(body, '$.usage.output_tokens'))"
-            " FROM entries WHERE id > ? AND origin = ? AND kind = ?",
-            *(self._first_entry, self._place, Answer.kind),
-        )
-        counts = {"prompt_tokens": int(prompt), "completion_tokens": int(completion)}
+        prompt, completion = await tokens_since(self._host.db, self._first_entry, self._place)
+        counts = {"prompt_tokens": prompt, "completion_tokens": completion}
         return {**counts, "total_tokens": sum(counts.values())}
 
     def _previewed(self, activity: Activity, text: str) -> str:
@@ -72,19 +70,11 @@ class Exchange:
         return self._add(part.markdown, paragraph=True)
 
     def _add(self, text: str, *, paragraph: bool) -> str:
-        text = "\n\n" * bool(paragraph and text and self.text) + text
+        if paragraph and text and self.text:
+            text = f"\n\n{text}"
         self.text += text
         return text
 
     async def _at_rest(self) -> bool:
         """For what ends with no reply of its own, such as an approval or a silent turn."""
-        address = self._envelope.address
-        return not await self._host.db.value(
-            "SELECT 1 FROM inbox WHERE key = ?1 AND body IS NOT NULL"
-            " UNION SELECT 1 FROM outbox WHERE place = ?2 AND state = 'waiting'"
-            " UNION SELECT 1 FROM conversations JOIN entries ON entries.id ="
-            " (SELECT max(id) FROM entries WHERE conversation = conversations.id)"
-            " WHERE turn_open AND origin = ?2 AND entries.kind != ?3",
-            f"{address.connector}/{address.instance}/{self._envelope.key}",
-            *(self._place, ApprovalAsked.kind),
-        )
+        return not await is_in_progress(self._host.db, inbox_key(self._envelope), self._place)

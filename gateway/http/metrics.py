@@ -18,13 +18,9 @@ from gateway.features.host import Host
 from memory.db.database import Transaction
 from memory.journal.entries import Answer, Entry, ToolResult, TurnEnded
 from memory.journal.store import Appended
+from memory.queues.backlog import queue_depths
 
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
-_QUEUES = {
-    "inbox": "SELECT count(*), min(at) FROM inbox WHERE body IS NOT NULL",
-    "turns": "SELECT count(*), min(active_at) FROM conversations WHERE turn_open",
-    "outbox": "SELECT count(*), min(at) FROM outbox WHERE state = 'waiting'",
-}
 
 
 class Metrics(HostedFeature):
@@ -81,10 +77,10 @@ class Metrics(HostedFeature):
         token = host.config.read(HttpSettings).metrics_token.get_secret_value()
         if token and not same_secret(request.bearer, token):
             raise HttpError(401, "This needs KERYX_HTTP_METRICS_TOKEN as a bearer token.")
-        for queue, query in _QUEUES.items():
-            ((depth, oldest),) = await host.db.all(query)
-            self._depth.labels(queue).set(depth)
-            self._age.labels(queue).set(host.clock.now() - oldest if depth else 0)
+        for depth in await queue_depths(host.db):
+            self._depth.labels(depth.queue).set(depth.count)
+            age = 0 if depth.oldest is None else host.clock.now() - depth.oldest
+            self._age.labels(depth.queue).set(age)
         report = await host.connectors.report()
         self._state.clear()
         for health in report:

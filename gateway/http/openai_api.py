@@ -15,7 +15,7 @@ from gateway.features.contract import HostedFeature
 from gateway.http.chat_request import ChatRequest
 from gateway.http.exchange import Exchange
 from gateway.http.keys import account_of
-from memory.db.cursors import read_cursor, save_cursor
+from memory.db.cursors import delete_cursor, read_cursor, save_cursor
 from memory.people.accounts import Account
 
 OWN_CHATS, CURRENT_CHAT = "keryx", "keryx-current"
@@ -74,12 +74,11 @@ class OpenAiApi(HostedFeature):
                     yield piece
             usage |= await exchange.usage()
             async with host.db.write() as tx:
-                await tx.run("DELETE FROM cursors WHERE name = ?", _cursor(account, _UNANSWERED))
+                await delete_cursor(tx, _cursor(account, _UNANSWERED))
                 if side := envelope.session.side:
                     # Only its latest exchange leads back to a conversation: an edit is a new one.
                     for mark in chat.marks:
-                        old = _cursor(account, mark)
-                        await tx.run("DELETE FROM cursors WHERE name = ? AND value = ?", old, side)
+                        await delete_cursor(tx, _cursor(account, mark), if_at=side)
                     for mark in chat.marks_with(exchange.text):
                         await save_cursor(tx, _cursor(account, mark), side)
 

@@ -9,7 +9,7 @@ from config.clock import Clock, backoff
 from connectors.envelope import Address, Envelope, Reaction, Text
 from connectors.terminal.seats import MAIN
 from gateway.inbound.access import Access
-from gateway.inbound.inbox import Arrival, Inbox, KnownCommands
+from gateway.inbound.inbox import Arrival, Inbox, KnownCommands, inbox_key
 from gateway.inbound.routing import note_direct_chat, room_place, route
 from gateway.platforms.supervisor import Connectors
 from memory.db.database import Database, StorageError, Transaction
@@ -98,8 +98,8 @@ class Admission:
             arrival = replace(
                 arrival, aside=f"{envelope.sender.name} wrote to the group:", typed=False
             )
-        key = f"{address.connector}/{address.instance}/{envelope.key}"
-        await self._inbox.put(tx, key, lane.id, arrival, urgent=self._commands.is_urgent(arrival))
+        urgent = self._commands.is_urgent(arrival)
+        await self._inbox.put(tx, inbox_key(envelope), lane.id, arrival, urgent=urgent)
 
     async def _place_to_answer(self, tx: Transaction, envelope: Envelope, account: Account) -> str:
         address = envelope.address

@@ -6,9 +6,11 @@ from typing import Protocol
 
 from config.clock import Clock
 from config.codec import decode, encode
-from connectors.envelope import Body, Choice, Text
+from connectors.envelope import Body, Choice, Envelope, Text
 from memory.db.database import Database, Transaction
 from memory.journal.entries import Context, Origin
+from memory.queues.backlog import lanes_with_work
+from memory.queues.inbox import add_message, mark_handled, waiting_messages
 
 _BATCH = 100
 
@@ -39,6 +41,11 @@ class Waiting:
     arrival: Arrival
 
 
+def inbox_key(envelope: Envelope) -> str:
+    """The same each time that a platform delivers this message."""
+    return f"{envelope.address.connector}/{envelope.address.instance}/{envelope.key}"
+
+
 class KnownCommands(Protocol):
     """Tells chat commands from messages."""
 
@@ -67,37 +74,23 @@ class Inbox:
         self, tx: Transaction, key: str, lane: int, arrival: Arrival, *, urgent: bool = False
     ) -> bool:
         """Store it unless this key has been seen, and say whether it is new."""
-        stored = await tx.value(
-            "INSERT INTO inbox (key, lane, urgent, connector, at, body) VALUES (?, ?, ?, ?, ?, ?)"
-            " ON CONFLICT DO NOTHING RETURNING id",
-            *(key, lane, urgent, arrival.origin.platform, self._clock.now(), encode(arrival)),
-        )
-        if stored:
+        connector, now = arrival.origin.platform, self._clock.now()
+        added = await add_message(tx, key, lane, connector, now, encode(arrival), urgent=urgent)
+        if added:
             tx.after_commit(lambda: self._wake(lane, urgent))
-        return stored is not None
+        return added
 
     async def waiting(self, lane: int, *, urgent: bool = False) -> list[Waiting]:
-        rows = await self._db.all(
-            "SELECT id, at, connector, body FROM inbox"
-            " WHERE lane = ? AND body IS NOT NULL AND urgent = ? ORDER BY id LIMIT ?",
-            *(lane, urgent, _BATCH),
-        )
         return [
-            Waiting(row["id"], row["at"], decode(Arrival, row["body"]))
-            for row in rows
-            if self._only is None or not row["connector"] or row["connector"] in self._only
+            Waiting(stored.id, stored.at, decode(Arrival, stored.body))
+            for stored in await waiting_messages(self._db, lane, _BATCH, urgent=urgent)
+            if self._only is None or not stored.connector or stored.connector in self._only
         ]
 
     async def handled(self, tx: Transaction, *items: Waiting) -> None:
-        await tx.run_many(
-            "UPDATE inbox SET body = NULL WHERE id = ?", [(item.id,) for item in items]
-        )
+        await mark_handled(tx, [item.id for item in items])
 
     async def wake_unfinished(self) -> None:
         """Take up whatever is stored and not done, whoever stored it."""
-        rows = await self._db.all(
-            "SELECT lane, urgent FROM inbox WHERE body IS NOT NULL UNION"
-            " SELECT lane, 0 FROM conversations WHERE turn_open AND lane IS NOT NULL"
-        )
-        for row in rows:
-            self._wake(row["lane"], bool(row["urgent"]))
+        for lane, urgent in await lanes_with_work(self._db):
+            self._wake(lane, urgent)

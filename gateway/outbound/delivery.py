@@ -26,7 +26,17 @@ from gateway.outbound.previews import Previews
 from gateway.outbound.splitting import marked_as_repeat, parts_of
 from gateway.platforms.supervisor import Connectors
 from gateway.workers import Workers
-from memory.db.database import Database, Row, StorageError, Transaction
+from memory.db.database import Database, StorageError, Transaction
+from memory.queues.outbox import (
+    StoredReply,
+    mark_failed,
+    mark_sent,
+    next_reply,
+    places_with_replies,
+    reply_body,
+)
+from memory.queues.parts import add_parts, mark_part_sent, reply_sent_as, set_in_doubt, unsent_parts
+from memory.queues.previews import drop_replaced_preview
 
 log = structlog.get_logger()
 _LONGEST_WAIT = 20
@@ -64,8 +74,8 @@ class Delivery:
         self._workers.wake(place)
 
     async def wake_unfinished(self) -> None:
-        for row in await self.db.all("SELECT DISTINCT place FROM outbox WHERE state = 'waiting'"):
-            self._workers.wake(row["place"])
+        for place in await places_with_replies(self.db):
+            self._workers.wake(place)
 
     def reopen(self, place: str) -> None:
         """Deliver to one place after `close`."""
@@ -78,36 +88,25 @@ class Delivery:
     async def undelivered(self, place: str, message_id: str, reason: str) -> None:
         """The platform took a message, and now says that it failed."""
         async with self.db.write() as tx:
-            if row := await tx.one(
-                "SELECT id, key FROM outbox_parts JOIN outbox ON id = outbox"
-                " WHERE message_id = ? AND place = ? AND outbox.state != 'failed'",
-                *(message_id, place),
-            ):
-                await self.give_up(tx, place, row, reason)
+            if sent := await reply_sent_as(tx, place, message_id):
+                await self.give_up(tx, place, *sent, reason)
             else:
                 self.early_failures.append((place, message_id, reason))
 
-    async def give_up(self, tx: Transaction, place: str, row: Row, reason: str) -> None:
+    async def give_up(self, tx: Transaction, place: str, reply: int, key: str, reason: str) -> None:
         log.error("reply undeliverable", place=place, reason=reason)
-        await tx.run(
-            "UPDATE outbox SET state = 'failed', error = ? WHERE id = ?", reason, row["id"]
-        )
-        await self._on_failure(tx, row["key"], reason)
+        await mark_failed(tx, reply, reason)
+        await self._on_failure(tx, key, reason)
 
     async def _deliver_all(self, place: str) -> None:
         address = Address.parse(place)
         connector = self.connectors.get(address.connector)
         if connector is None or connector.instance != address.instance:
             return  # It waits until that bot is configured again.
-        while row := await self.db.one(
-            "SELECT id, key, entry, body,"
-            " EXISTS (SELECT 1 FROM outbox_parts WHERE outbox = id) AS split"
-            " FROM outbox WHERE place = ? AND state = 'waiting' ORDER BY id LIMIT 1",
-            place,
-        ):
+        while stored := await next_reply(self.db, place):
             self._nudges[place] = asyncio.Event()
             try:
-                await _Sending(self, connector, address, row, self._nudges[place]).run()
+                await _Sending(self, connector, address, stored, self._nudges[place]).run()
             except _Away:
                 return
             except _Rewritten:
@@ -131,7 +130,7 @@ class _Sending:
     delivery: Delivery
     connector: Connector
     address: Address
-    row: Row
+    stored: StoredReply
     nudge: asyncio.Event
 
     def __post_init__(self) -> None:
@@ -150,25 +149,20 @@ class _Sending:
                         raise Undeliverable(reason)
         except Undeliverable as error:
             async with self.delivery.db.write() as tx:
-                await self.delivery.give_up(tx, str(self.address), self.row, str(error))
+                place, stored = str(self.address), self.stored
+                await self.delivery.give_up(tx, place, stored.id, stored.key, str(error))
         if not remaining:
-            await self.delivery.db.run(
-                "UPDATE outbox SET state = 'sent', body = NULL WHERE id = ?", self.row["id"]
-            )
+            async with self.delivery.db.write() as tx:
+                await mark_sent(tx, self.stored.id)
 
     async def _remaining(self) -> list[tuple[int, Part, bool]]:
-        if self.row["split"]:
-            rows = await self.delivery.db.all(
-                "SELECT * FROM outbox_parts WHERE outbox = ? AND state != 'sent' ORDER BY number",
-                self.row["id"],
-            )
-            return [
-                (r["number"], decode(Part, r["body"]), r["state"] == "unconfirmed") for r in rows
-            ]
-        reply = decode(Reply, self.row["body"])
+        if self.stored.split:
+            parts = await unsent_parts(self.delivery.db, self.stored.id)
+            return [(part.number, decode(Part, part.body), part.in_doubt) for part in parts]
+        reply = decode(Reply, self.stored.body)
         if reply.kind is Kind.NOTICE and not (self._capabilities.notices or reply.files):
             return []
-        arguments = (reply, self.row["key"], self._capabilities)
+        arguments = (reply, self.stored.key, self._capabilities)
         long = len(reply.markdown) > _SPLIT_IN_A_THREAD_ABOVE
         self._unstored = (
             await asyncio.to_thread(parts_of, *arguments) if long else parts_of(*arguments)
@@ -190,7 +184,7 @@ class _Sending:
                 self._note(error)
                 if not in_doubt:
                     async with self.delivery.db.write() as tx:
-                        await self._set_state(tx, number, "waiting")
+                        await set_in_doubt(tx, self.stored.id, number, False)
                 await self.delivery.clock.sleep(error.after or next(waits))
             except Uncertain as error:
                 self._note(error)
@@ -203,7 +197,7 @@ class _Sending:
         try:
             if (
                 number == 0
-                and self.row["entry"]
+                and self.stored.entry
                 and (shown := await self.delivery.previews.replace(self.address, part))
             ):
                 return shown
@@ -232,47 +226,21 @@ class _Sending:
         """Record that it may have left. The first attempt stores the parts, to save a commit."""
         async with self.delivery.db.write() as tx:
             if self._unstored:
-                body = await tx.value("SELECT body FROM outbox WHERE id = ?", self.row["id"])
-                if body != self.row["body"]:
+                if await reply_body(tx, self.stored.id) != self.stored.body:
                     raise _Rewritten
-                await tx.run_many(
-                    "INSERT INTO outbox_parts VALUES (?, ?, ?, NULL, ?)",
-                    [
-                        (self.row["id"], n, "waiting" if n else "unconfirmed", encode(each))
-                        for n, each in enumerate(self._unstored)
-                    ],
-                )
+                await add_parts(tx, self.stored.id, map(encode, self._unstored))
             else:
-                body = await self._set_state(tx, number, "unconfirmed")
+                body = await set_in_doubt(tx, self.stored.id, number, True)
                 if body is None or decode(Part, body) != decode(Part, encode(part)):
                     raise _Rewritten
         self._unstored = []
 
-    async def _set_state(self, tx: Transaction, number: int, state: str) -> str | None:
-        body: str | None = await tx.value(
-            "UPDATE outbox_parts SET state = ? WHERE outbox = ? AND number = ? RETURNING body",
-            *(state, self.row["id"], number),
-        )
-        return body
-
     async def _confirm(self, number: int, part: Part, message_id: str) -> None:
         async with self.delivery.db.write() as tx:
-            await tx.run(
-                "UPDATE outbox_parts SET state = 'sent', message_id = ?, body = NULL"
-                " WHERE outbox = ? AND number = ?",
-                *(message_id, self.row["id"], number),
-            )
-            await tx.run(
-                "DELETE FROM previews WHERE place = ? AND message_id = ?",
-                str(self.address),
-                message_id,
-            )
+            await mark_part_sent(tx, self.stored.id, number, message_id)
+            await drop_replaced_preview(tx, str(self.address), message_id)
             if part.last:
-                await tx.run(
-                    "UPDATE outbox SET state = 'sent', body = NULL"
-                    " WHERE id = ? AND state = 'waiting'",
-                    self.row["id"],
-                )
+                await mark_sent(tx, self.stored.id)
 
     def _check_attached(self) -> None:
         if isinstance(self.connector, Attended) and not self.connector.attached(self.address):

@@ -10,6 +10,7 @@ from connectors.envelope import Address
 from connectors.terminal.seats import MAIN
 from gateway.inbound.routing import direct_key, room_place
 from memory.db.database import Reader
+from memory.journal.lookups import has_spoken_in
 from memory.people.accounts import (
     NO_ACCESS,
     account_at,
@@ -75,11 +76,7 @@ class Destinations:
             or destination.scope == person.scope
         ):
             return destination
-        if not destination.direct and await self.db.value(
-            "SELECT 1 FROM conversations JOIN entries ON conversation = conversations.id"
-            " WHERE conversations.scope = ? AND person = ? LIMIT 1",
-            *(destination.scope, person.id),
-        ):
+        if not destination.direct and await has_spoken_in(self.db, destination.scope, person.id):
             return destination
         raise _not_yours()
 

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from config.clock import Clock
 from config.codec import encode
@@ -12,6 +11,8 @@ from connectors.envelope import Address
 from memory.db.database import Reader, Transaction
 from memory.journal.entries import Origin
 from memory.people.accounts import home_of
+from memory.queues.outbox import add_reply
+from memory.queues.parts import sent_in_chat
 from memory.scopes import OWNER_ID
 
 
@@ -44,11 +45,15 @@ class Outbox:
 
         `taint` is for outside text that no `entry` accounts for.
         """
-        await tx.run(
-            "INSERT INTO outbox (key, connector, place, at, entry, taint, body)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            *(key or secrets.token_hex(12), Address.parse(place).connector, place),
-            *(self._clock.now(), entry, taint, encode(reply)),
+        await add_reply(
+            tx,
+            key or secrets.token_hex(12),
+            place,
+            encode(reply),
+            connector=Address.parse(place).connector,
+            at=self._clock.now(),
+            entry=entry,
+            taint=taint,
         )
         tx.after_commit(lambda: self.wake(place))
 
@@ -76,22 +81,12 @@ class Outbox:
 
 async def taint_of_sent(db: Reader, place: str, message_id: str) -> str | None:
     """Why one of our own messages may hold hostile text."""
-    why = "max(coalesce(taint, CASE WHEN NOT trusted THEN 'an earlier answer' END))"
-    taint: str | None = await _of_sent(db, why, place, message_id)
-    return taint
+    return (await sent_in_chat(db, _chat_of(place), message_id)).taint
 
 
 async def entry_of_sent(db: Reader, place: str, message_id: str) -> int | None:
-    entry: int | None = await _of_sent(db, "max(entry)", place, message_id)
-    return entry
+    return (await sent_in_chat(db, _chat_of(place), message_id)).entry
 
 
-async def _of_sent(db: Reader, column: str, place: str, message_id: str) -> Any:
-    """The message may be in this chat, or in a thread of it."""
-    chat = str(replace(Address.parse(place), thread=""))
-    return await db.value(
-        f"SELECT {column} FROM outbox_parts JOIN outbox ON outbox.id = outbox_parts.outbox"
-        " LEFT JOIN entries ON entries.id = entry"
-        " WHERE message_id = ? AND instr(place || '/', ?) = 1",
-        *(message_id, f"{chat}/"),
-    )
+def _chat_of(place: str) -> str:
+    return str(replace(Address.parse(place), thread=""))

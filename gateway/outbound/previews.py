@@ -32,6 +32,7 @@ from gateway.outbound.splitting import marked_as_repeat, split
 from gateway.platforms.supervisor import Connectors
 from memory.db.database import Database
 from memory.journal.entries import Status
+from memory.queues.previews import drop_preview, may_preview, preview_in, save_preview
 
 log = structlog.get_logger()
 _FIRST_SIGN_SECONDS = 0.4  # A quick answer needs no preview.
@@ -84,9 +85,7 @@ class Previews:
         if connector is None or not isinstance(connector, Edits):
             return None
         async with self._lock(place):
-            message_id: str | None = await db.value(
-                "SELECT message_id FROM previews WHERE place = ?", place
-            )
+            message_id = await preview_in(db, place)
             if message_id is None:
                 return None
             if preview := self._live.get(place):
@@ -101,7 +100,7 @@ class Previews:
                         return message_id
                 with contextlib.suppress(Undeliverable):  # Then it is gone already.
                     await connector.delete(address, message_id)
-            await db.run("DELETE FROM previews WHERE place = ?", place)
+            await drop_preview(db, place)
             return sent
 
     async def close(self) -> None:
@@ -184,18 +183,14 @@ class _Preview:
         db, place = self._db, str(self._address)
         if self.message_id:
             await editor.edit(self._address, self.message_id, part)
-        elif not await db.value(  # An earlier reply or preview comes first.
-            "SELECT 1 FROM previews WHERE place = ?1"
-            " UNION SELECT 1 FROM outbox WHERE place = ?1 AND state = 'waiting'",
-            place,
-        ):
-            await db.run("REPLACE INTO previews VALUES (?, ?)", place, _UNCONFIRMED)
+        elif await may_preview(db, place):
+            await save_preview(db, place, _UNCONFIRMED)
             try:
                 self.message_id = await self._connector.send(self._address, part)
             except (RetryLater, Undeliverable):
-                await db.run("DELETE FROM previews WHERE place = ?", place)
+                await drop_preview(db, place)
                 raise
-            await db.run("REPLACE INTO previews VALUES (?, ?)", place, self.message_id)
+            await save_preview(db, place, self.message_id)
 
     def _spare(self) -> bool:
         return self._may_send(self._address, self._capabilities)

@@ -15,6 +15,7 @@ from connectors.contract import CommandMenu, Connector, Inbox, RetryLater
 from connectors.envelope import Address, Envelope
 from memory.db.cursors import read_cursor, save_cursor
 from memory.db.database import Database
+from memory.queues.outbox import count_undelivered
 
 log = structlog.get_logger()
 _STABLE_SECONDS = 60  # A connection that drops sooner does not reset the backoff.
@@ -96,17 +97,11 @@ class Connectors:
 
     async def report(self) -> list[Health]:
         report = {name: replace(health) for name, health in self.health.items()}
-        for row in await self._db.all(
-            "SELECT connector, count(*), 0, NULL FROM outbox WHERE state = 'waiting'"
-            " GROUP BY 1 UNION ALL"
-            " SELECT connector, 0, count(*), max(error) FROM outbox WHERE state = 'failed'"
-            " GROUP BY 1"
-        ):
-            name, waiting, undeliverable, error = row
-            health = report.setdefault(name, Health(name, "not running"))
-            health.waiting += waiting
-            health.undeliverable += undeliverable
-            health.last_error = health.last_error or error or ""
+        for found in await count_undelivered(self._db):
+            health = report.setdefault(found.connector, Health(found.connector, "not running"))
+            health.waiting += found.waiting
+            health.undeliverable += found.failed
+            health.last_error = health.last_error or found.error or ""
         return list(report.values())
 
     async def _supervise(self, name: str) -> None:

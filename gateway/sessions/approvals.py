@@ -1,18 +1,76 @@
-"""Asks before a risky call. The gateway words the question, never the model."""
+"""Asks before a risky call, and takes the answer. The model never words the question."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractAsyncContextManager
+
+import structlog
 
 from agent_core.hooks import Hook
 from agent_core.loop.calls import NEEDS
+from agent_core.loop.steps import pending_question
 from agent_core.policy import FOLDER, HARMLESS_CALLS, OPERATOR
 from agent_core.web.intents import LINKS
+from config.clock import Clock
+from config.errors import KeryxError
 from connectors.contract import Button, Kind
 from connectors.markdown import code_block, escape_markdown
 from gateway.outbound.outbox import Outbox, Reply
-from memory.db.database import Transaction
-from memory.journal.entries import ApprovalAsked, Entry, ToolResult
+from gateway.sessions.lanes import Lanes
+from memory.db.database import Reader, Transaction
+from memory.journal.entries import ApprovalAnswered, ApprovalAsked, Entry, ToolResult, Verdict
 from memory.journal.store import Appended
+from memory.people.grants import grant
+from memory.queues.backlog import Pending, pending_questions
+
+log = structlog.get_logger()
+_NOT_PENDING = (
+    "No question of that kind is waiting for you. It may have been answered, or have expired."
+)
+
+
+async def waiting_question(db: Reader, person: int | None, numbers: Collection[str]) -> Pending:
+    """The person's only one, or the only one among `numbers` if they gave any."""
+    waiting = await pending_questions(db, person)
+    if numbers:
+        waiting = [pending for pending in waiting if str(pending.id) in numbers]
+    if not waiting:
+        raise KeryxError(_NOT_PENDING)
+    if len(waiting) > 1:
+        numbered = ", ".join(f"{pending.id} ({pending.question.tool})" for pending in waiting)
+        raise KeryxError(
+            f"Several questions are waiting: {numbered}.", fix="Add the number of one."
+        )
+    return waiting[0]
+
+
+async def answer_question(
+    lanes: Lanes,
+    clock: Clock,
+    pending: Pending,
+    verdict: Verdict,
+    transaction: Callable[[str | None], AbstractAsyncContextManager[Transaction]],
+) -> None:
+    """`transaction` is given the chat that was asked, and opens the one that stores the answer."""
+    question, person = pending.question, pending.person
+    async with lanes.interrupted(pending.lane) as journal:
+        now = clock.now()
+        if pending_question(journal.turn) != question or now >= question.expires_at:
+            raise KeryxError(_NOT_PENDING)
+        async with transaction(journal.origin.place) as tx:
+            if verdict is Verdict.ALWAYS:
+                await grant(tx, person, journal.scope, question.rules, now)
+            offered = (*question.rules, *filter(None, [question.wider]))
+            rules = offered if verdict is Verdict.CONVERSATION else ()
+            await journal.add(tx, ApprovalAnswered(question.call, verdict, rules, person))
+        log.info(
+            "tool approval",
+            tool=question.tool,
+            call=question.call,
+            conversation=journal.conversation,
+            person=person,
+            decision=verdict.value,
+        )
 
 
 def question_for(number: int, asked: ApprovalAsked) -> Reply:

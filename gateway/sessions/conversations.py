@@ -2,10 +2,11 @@
 
 from agent_core.core import Core
 from config.general import General
-from memory.db.database import Reader, Transaction
+from memory.db.database import Transaction
 from memory.journal.entries import Aside, Message, Record, TurnEnded
+from memory.journal.lookups import resumed_at
 from memory.journal.store import Journal
-from memory.queues.lanes import Lane
+from memory.queues.lanes import Lane, conversation_in_lane, set_conversation
 
 _CHATS = ("direct", "thread", "room")
 
@@ -13,7 +14,7 @@ _CHATS = ("direct", "thread", "room")
 async def start_conversation(tx: Transaction, core: Core, lane: Lane) -> Journal:
     kind = "chat" if lane.kind in _CHATS else lane.kind
     journal = await core.journals.start(tx, lane.scope, kind, lane.id)
-    await tx.run("UPDATE lanes SET conversation = ? WHERE id = ?", journal.conversation, lane.id)
+    await set_conversation(tx, lane.id, journal.conversation)
     return journal
 
 
@@ -21,7 +22,7 @@ async def current_conversation(core: Core, lane: Lane) -> Journal:
     conversation = lane.conversation
     if conversation is None:
         async with core.db.write() as tx:  # An urgent command may be here at the same moment.
-            conversation = await tx.value("SELECT conversation FROM lanes WHERE id = ?", lane.id)
+            conversation = await conversation_in_lane(tx, lane.key)
             conversation = conversation or (await start_conversation(tx, core, lane)).conversation
     return await core.journals.open(conversation)
 
@@ -37,20 +38,12 @@ async def roll_over(core: Core, lane: Lane, journal: Journal) -> bool:
         or core.clock.now() - last.at < hours * 3600
     ):
         return False
-    resumed_at = await core.db.value(
-        "SELECT resumed_at FROM conversations WHERE id = ?", journal.conversation
-    )
-    if core.clock.now() - resumed_at < hours * 3600:
+    if core.clock.now() - await resumed_at(core.db, journal.conversation) < hours * 3600:
         return False
     async with core.db.write() as tx:
         fresh = await start_conversation(tx, core, lane)
         await fresh.add(tx, *(record.entry for record in journal.live if record.id > last.id))
     return True
-
-
-async def conversations_of_jobs(db: Reader, scope: str) -> set[int]:
-    rows = await db.all("SELECT id FROM conversations WHERE scope = ? AND kind = 'job'", scope)
-    return {row["id"] for row in rows}
 
 
 def turns_of(journal: Journal) -> list[list[Record]]:

@@ -11,6 +11,7 @@ from gateway.outbound.delivery import Delivery
 from gateway.platforms.supervisor import Connectors
 from gateway.sessions.lanes import Lanes
 from memory.db.database import Database
+from memory.queues.inbox import newest_message
 
 _LOOK_SECONDS = 0.1
 _WAIT_FOR_A_PLATFORM_SECONDS = 60  # A platform that is down must not keep the host awake.
@@ -32,7 +33,7 @@ class Idle:
         worked = active = self.clock.now()
         while True:
             now, due = self.clock.now(), await self.next_work()
-            newest = await self.db.value("SELECT max(id) FROM inbox")
+            newest = await newest_message(self.db)
             if self.lanes.busy or newest != seen or (due is not None and due <= now):
                 worked = active = now
             elif self._waits_for_a_platform and now - worked < _WAIT_FOR_A_PLATFORM_SECONDS:

@@ -53,7 +53,9 @@ def _is_a_fault(ending: TurnEnded) -> bool:
 
 
 def as_told(answer: Answer) -> str:
-    return answer.text + "\n\n*(Cut off at the model's length limit.)*" * answer.cut_off
+    if answer.cut_off:
+        return f"{answer.text}\n\n*(Cut off at the model's length limit.)*"
+    return answer.text
 
 
 def _reply_for(entry: Entry) -> Reply | None:

@@ -12,8 +12,13 @@ async def save_cursor(tx: Transaction, name: str, value: str) -> None:
     await tx.run("REPLACE INTO cursors VALUES (?, ?)", name, value)
 
 
-async def delete_cursor(tx: Transaction, name: str) -> None:
-    await tx.run("DELETE FROM cursors WHERE name = ?", name)
+async def delete_cursor(tx: Transaction, name: str, *, if_at: str | None = None) -> str | None:
+    """Returns where it was."""
+    value: str | None = await tx.value(
+        "DELETE FROM cursors WHERE name = ? AND value = coalesce(?, value) RETURNING value",
+        *(name, if_at),
+    )
+    return value
 
 
 async def delete_platform_cursors(tx: Transaction) -> None:

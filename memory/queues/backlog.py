@@ -42,6 +42,7 @@ class Unfinished:
 class Pending:
     id: int
     lane: int
+    person: int
     question: ApprovalAsked
 
 
@@ -83,8 +84,11 @@ async def is_in_progress(db: Reader, key: str, place: str) -> bool:
 
 async def pending_questions(db: Reader, person: int | None) -> list[Pending]:
     rows = await db.all(
-        f"SELECT entries.id, lane, body FROM {_LAST_ENTRIES}"
+        f"SELECT entries.id, lane, person, body FROM {_LAST_ENTRIES}"
         " WHERE turn_open AND lane IS NOT NULL AND entries.kind = ? AND person = ? ORDER BY 1",
         *(ApprovalAsked.kind, person),
     )
-    return [Pending(row["id"], row["lane"], decode(ApprovalAsked, row["body"])) for row in rows]
+    return [
+        Pending(entry, lane, asked, decode(ApprovalAsked, body))
+        for entry, lane, asked, body in rows
+    ]

@@ -17,11 +17,11 @@ from config.files import printable, read_text, write_atomically
 from config.home import DEFAULT_PROFILE, Home
 from config.settings import Config
 from connectors.contract import PlatformSettings
-from gateway.cli.commands.restore import open_backup, restore
 from gateway.console.loading import load
 from gateway.console.output import add_json_flag, add_yes_flag, confirm, print_listing
 from gateway.console.settings import catalog_of
 from gateway.control import daemon_status
+from gateway.features.backups.cli_restore import open_backup, restore
 from gateway.features.backups.packing import write_backup
 from gateway.features.backups.unpacking import unused
 from gateway.features.sync.snapshot import Fact, apply, described, gather, holds_a_secret

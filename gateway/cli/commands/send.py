@@ -26,6 +26,7 @@ from gateway.outbound.outbox import Reply
 from gateway.sessions.intake import MESSAGE_CHARACTERS
 from memory.journal.entries import Origin
 from memory.people.people import find_person
+from memory.queues.outbox import reply_state
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 _POLL_SECONDS = 0.05
@@ -85,9 +86,8 @@ async def _see_it_delivered(gateway: Gateway, key: str, place: str, seconds: flo
     """The daemon delivers it, or else this process does, once no other is delivering."""
     lock, deadline = delivery_lock(gateway.config), gateway.clock.now() + seconds
     daemon, delivering = await tell_daemon(gateway.config.home), False
-    query = "SELECT state, error FROM outbox WHERE key = ?"
     try:
-        while (row := await gateway.db.one(query, key)) and row["state"] == "waiting":
+        while (sent := await reply_state(gateway.db, key)) and sent.state == "waiting":
             if gateway.clock.now() > deadline:
                 if daemon:
                     print(
@@ -107,8 +107,8 @@ async def _see_it_delivered(gateway: Gateway, key: str, place: str, seconds: flo
     finally:
         await gateway.delivery.close(grace=1)
         lock.release()
-    if row and row["state"] == "failed":
-        raise KeryxError(row["error"])
+    if sent and sent.state == "failed":
+        raise KeryxError(str(sent.error))
 
 
 def _text(args: argparse.Namespace) -> str:

@@ -5,6 +5,7 @@ from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import commands_plugin
 from memory.journal.entries import Answer, Message
+from memory.people.accounts import get_account
 from memory.scopes import Role
 
 
@@ -53,7 +54,8 @@ async def status(call: Invocation) -> str:
 async def whoami(call: Invocation) -> str:
     """Show who I take you for"""
     origin = call.turn.origin
-    user = await call.host.db.value("SELECT user FROM accounts WHERE id = ?", origin.account)
+    account = await get_account(call.host.db, origin.account)
+    user = account.user if account else None
     readable = "your own notes" if call.turn.direct else "this room's notes"
     return (
         f"You are {escape_markdown(origin.name)}, person {origin.person}, "

@@ -6,11 +6,18 @@ from agent_core.loop.steps import pending_question
 from config.clock import Clock
 from config.home import Home
 from gateway.features.cron.jobs import due_jobs, pause_job, save_job
-from gateway.features.people import owner_code as claiming
-from gateway.features.restart import chat as restart
+from gateway.features.restart.chat import RESTART_CURSOR
+from memory.db.cursors import delete_cursor, delete_platform_cursors
 from memory.db.database import Database, Transaction
 from memory.journal.entries import ApprovalAnswered, Entry, Outcome, TurnEnded, Verdict
+from memory.journal.lookups import open_conversations
 from memory.journal.store import Journals
+from memory.people.links import clear_links
+from memory.people.owner_claim import clear_claim
+from memory.people.pairings import clear_pairings
+from memory.queues.inbox import set_waiting_aside
+from memory.queues.outbox import fail_all_waiting
+from memory.queues.previews import clear_previews
 
 PARKED = "Parked by a restore."
 _UNANSWERED = "This was still unanswered in a backup that has since been restored:"
@@ -21,7 +28,7 @@ async def park(home: Home) -> Counter[str]:
     parked, clock = Counter[str](), Clock()
     async with Database.open(home.database) as db:
         journals = Journals(db, clock)  # With no observers, so nothing is sent.
-        for (conversation,) in await db.all("SELECT id FROM conversations WHERE turn_open"):
+        for conversation in await open_conversations(db):
             journal = await journals.open(conversation)
             question = pending_question(journal.turn)
             expiry: list[Entry] = (
@@ -36,25 +43,15 @@ async def park(home: Home) -> Counter[str]:
 
 
 async def _park_queues(tx: Transaction) -> Counter[str]:
-    messages = await tx.all(
-        "UPDATE inbox SET urgent = 0, body = json_set(body, '$.aside', ?, '$.typed', json('false'))"
-        " WHERE body IS NOT NULL AND json_extract(body, '$.aside') IS NULL RETURNING id",
-        _UNANSWERED,
-    )
-    sends = await tx.all(
-        "UPDATE outbox SET state = 'failed', error = ? WHERE state = 'waiting' RETURNING id", PARKED
-    )
-    await tx.run("UPDATE subagents SET state = 'ended' WHERE state != 'ended'")
-    for table in ("previews", "pairings", "links"):
-        await tx.run(f"DELETE FROM {table}")
+    messages = await set_waiting_aside(tx, _UNANSWERED)
+    sends = await fail_all_waiting(tx, PARKED)
+    await end_all_subagents(tx)
+    for clear in (clear_previews, clear_pairings, clear_links, clear_claim):
+        await clear(tx)
+    await delete_cursor(tx, RESTART_CURSOR)
     # From its old place, a connector would fetch and answer again all that came after the backup.
-    # The exceptions say how to reach someone, not how far it has read.
-    await tx.run(
-        "DELETE FROM cursors WHERE name IN (?, ?) OR (name LIKE '%/%/%' AND name NOT LIKE 'api/%'"
-        " AND name NOT LIKE '%/nicks' AND name NOT LIKE '%/windows')",
-        *(restart.CURSOR, claiming.CURSOR),
-    )
-    return Counter(messages=len(messages), sends=len(sends))
+    await delete_platform_cursors(tx)
+    return Counter(messages=messages, sends=sends)
 
 
 async def _park_jobs(tx: Transaction, now: float) -> Counter[str]:

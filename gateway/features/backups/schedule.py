@@ -28,11 +28,11 @@ from gateway.features.host import Host
 from gateway.forgetting.service import SCRUB_OWED
 from gateway.outbound.outbox import Reply
 from gateway.service.subcommands import output_of, run_subcommand
-from memory.db.cursors import read_cursor, save_cursor
+from memory.db.cursors import delete_cursor, read_cursor, save_cursor
 from memory.db.database import Reader
 
 log = structlog.get_logger()
-_GLANCE_SECONDS = 600  # Timers stand still while a machine is suspended.
+_LONGEST_SLEEP_SECONDS = 600  # Timers stand still while a machine is suspended.
 _SETTLING_SECONDS = 60  # A program that ends sooner would only cut its backup off.
 _WEEK = 7 * 24 * 3600
 _DAILY = "every day at 3am"
@@ -86,11 +86,11 @@ def schedules(config: Config) -> dict[str, str]:
     backup = config.read(BackupSettings).schedule if _chosen(config, "backup") else _DAILY
     sync = config.read(SyncSettings).schedule if config.has(SyncSettings, "schedule") else None
     planned = {"backup": backup, "sync": sync}
-    return {chore: words for chore, words in planned.items() if words and words != _OFF}
+    return {command: words for command, words in planned.items() if words and words != _OFF}
 
 
-def _chosen(config: Config, chore: str) -> bool:
-    return chore != "backup" or "schedule" in config.found(BackupSettings)
+def _chosen(config: Config, command: str) -> bool:
+    return command != "backup" or "schedule" in config.found(BackupSettings)
 
 
 def backup_folder(config: Config) -> Path:
@@ -106,7 +106,8 @@ async def scrub_backups(core: Core) -> str:
     ):
         log.error("backups not scrubbed", error=error)
         return error
-    await core.db.run("DELETE FROM cursors WHERE name = ? AND value = ?", SCRUB_OWED, owed)
+    async with core.db.write() as tx:
+        await delete_cursor(tx, SCRUB_OWED, if_at=owed)
     return ""
 
 
@@ -115,11 +116,15 @@ def _may_have_backups(config: Config) -> bool:
     return in_another_home or config.home.backups.exists() or backup_folder(config).exists()
 
 
-async def last_run(db: Reader, chore: str) -> LastRun:
-    return decode(LastRun, await read_cursor(db, f"chore:{chore}") or "{}")
+def _cursor(command: str) -> str:
+    return f"chore:{command}"
 
 
-class Chores(HostedFeature):
+async def last_run(db: Reader, command: str) -> LastRun:
+    return decode(LastRun, await read_cursor(db, _cursor(command)) or "{}")
+
+
+class ScheduledCommands(HostedFeature):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         planned = schedules(host.config).items()
@@ -128,9 +133,9 @@ class Chores(HostedFeature):
     async def next_work(self) -> float | None:
         """A sleeping host is not woken for the default backup, which waits for its next start."""
         config, now = self._host.config, self._host.clock.now()
-        dues = [(await self._due(chore), chore) for chore in self._schedules]
+        dues = [(await self._due(command), command) for command in self._schedules]
         return min(
-            (due for due, chore in dues if due <= now or _chosen(config, chore)), default=None
+            (due for due, command in dues if due <= now or _chosen(config, command)), default=None
         )
 
     async def serve(self) -> None:
@@ -139,13 +144,13 @@ class Chores(HostedFeature):
         if not self._host.is_daemon:
             await clock.sleep(_SETTLING_SECONDS)
         while self._schedules:
-            due, chore = min([(await self._due(chore), chore) for chore in self._schedules])
+            due, command = min([(await self._due(command), command) for command in self._schedules])
             if due > clock.now():
-                await clock.sleep(min(due - clock.now(), _GLANCE_SECONDS))
-            elif chore == "backup":
+                await clock.sleep(min(due - clock.now(), _LONGEST_SLEEP_SECONDS))
+            elif command == "backup":
                 await self._back_up()
             else:
-                await self._record(chore, await run_subcommand(config, chore))
+                await self._record(command, await run_subcommand(config, command))
 
     async def _back_up(self) -> None:
         printed, error = await output_of(self._host.config, "backup", "--json")
@@ -174,39 +179,41 @@ class Chores(HostedFeature):
         host = self._host
         if not _chosen(host.config, "backup") and not (await last_run(host.db, "backup")).at:
             async with host.db.write() as tx:
-                await save_cursor(tx, "chore:backup", encode(LastRun(host.clock.now())))
+                await save_cursor(tx, _cursor("backup"), encode(LastRun(host.clock.now())))
 
-    async def _due(self, chore: str) -> float:
+    async def _due(self, command: str) -> float:
         """The first of a chosen one is due at once, so that a fault shows while someone looks."""
         config, now = self._host.config, self._host.clock.now()
-        last = (await last_run(self._host.db, chore)).at
-        if not last and _chosen(config, chore):
+        last = (await last_run(self._host.db, command)).at
+        if not last and _chosen(config, command):
             return now - 1
-        schedule = parse_schedule(self._schedules[chore], zone_for(config, None), last or now)
+        schedule = parse_schedule(self._schedules[command], zone_for(config, None), last or now)
         return schedule.upcoming(last or now, 1)[0]
 
-    async def _record(self, chore: str, error: str) -> None:
+    async def _record(self, command: str, error: str) -> None:
         host = self._host
-        (log.error if error else log.info)(f"scheduled {chore}", error=error)
+        (log.error if error else log.info)(f"scheduled {command}", error=error)
         async with host.db.write() as tx:
-            last, now = await last_run(tx, chore), host.clock.now()
-            await save_cursor(tx, f"chore:{chore}", encode(LastRun(now, error)))
+            last, now = await last_run(tx, command), host.clock.now()
+            await save_cursor(tx, _cursor(command), encode(LastRun(now, error)))
             if error and (not last.error or now // _WEEK != last.at // _WEEK):
-                text = f"The scheduled {chore} failed. {escape_markdown(error)}"
+                text = f"The scheduled {command} failed. {escape_markdown(error)}"
                 await host.outbox.tell_owner(tx, Reply(text, Kind.FAILURE))
 
 
 async def _check(core: Core) -> str | None:
-    for chore in (planned := schedules(core.config)):
-        if error := (await last_run(core.db, chore)).error:
-            raise KeryxError(f"The last scheduled {chore} failed. {error}")
-    chosen = [f"{chore} {words}" for chore, words in planned.items() if _chosen(core.config, chore)]
+    for command in (planned := schedules(core.config)):
+        if error := (await last_run(core.db, command)).error:
+            raise KeryxError(f"The last scheduled {command} failed. {error}")
+    chosen = [
+        f"{command} {words}" for command, words in planned.items() if _chosen(core.config, command)
+    ]
     return ", ".join(chosen) or None
 
 
 PLUGIN = Plugin(
     "Scheduled backups and git sync",
-    Chores,
+    ScheduledCommands,
     (BackupSettings, SyncSettings),
     lambda config: bool(schedules(config)),
     check=_check,

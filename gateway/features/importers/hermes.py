@@ -56,7 +56,7 @@ def _fill(home: ImportedHome) -> ImportedHome:
     home.chats = lambda: read_chats(home)
     config.take("_config_version")
     config.leave_the_rest(home)
-    reading.leave_other_files(home, home.root, (*_READ, "platforms"))
+    reading.skip_other_files(home, home.root, (*_READ, "platforms"))
     return home
 
 
@@ -78,14 +78,14 @@ def _memories(home: ImportedHome, config: Tree) -> None:
 def _keys(home: ImportedHome, config: Tree) -> None:
     for name in _SIGN_INS:
         if home.variables.pop(name, None):
-            home.leave(name, reading.SIGN_IN)
+            home.skip(name, reading.SIGN_IN)
     auth = parsed(home.root / "auth.json")
     for provider in auth.get("providers") or ():
-        home.leave(provider, reading.SIGN_IN)
+        home.skip(provider, reading.SIGN_IN)
     for provider, pool in (auth.get("credential_pool") or {}).items():
         for entry in pool:
             if entry.get("auth_type") != "api_key":
-                home.leave(provider, reading.SIGN_IN)
+                home.skip(provider, reading.SIGN_IN)
             elif entry.get("access_token") and not provider.startswith("custom"):
                 reading.keep_key(home, provider, entry["access_token"])
 
@@ -128,7 +128,7 @@ def _model(home: ImportedHome, entry: dict[str, Any]) -> str | None:
     if url and not here:
         return f"{_server(home, entry, provider)}:{model}"
     if not here:
-        home.leave(f"the model {model}", f"Keryx lacks the provider {provider}")
+        home.skip(f"the model {model}", f"Keryx lacks the provider {provider}")
         return None
     if entry.get("api_key"):
         reading.keep_key(home, here, filled(home, entry["api_key"]))
@@ -152,14 +152,14 @@ def _settings(home: ImportedHome, config: Tree) -> None:
         home.settings["rollover_hours"] = 0 if mode == "none" else minutes / 60
     for key in ("approvals", "command_allowlist"):
         if config.take(key):
-            home.leave(key, "Keryx asks by rules of its own; answer “Always” to keep an approval")
+            home.skip(key, "Keryx asks by rules of its own; answer “Always” to keep an approval")
     for platform, settings in (config.peek("platforms") or {}).items():
         if settings and settings.pop("enabled", True) is False:
             for name in [
                 name for name in home.variables if name.startswith(f"{platform.upper()}_")
             ]:
                 del home.variables[name]
-                home.leave(name, "its platform was switched off")
+                home.skip(name, "its platform was switched off")
 
 
 def _backend(home: ImportedHome, config: Tree) -> None:
@@ -211,11 +211,11 @@ def _skills(home: ImportedHome, config: Tree) -> None:
             name = read_card(main_text(folder) or "", folder.name).name
             if name in bundled - wanted and f'"{name}"' not in named:
                 why = "it came with Hermes and was never used; `keryx skills install DIR` adds one"
-                home.leave(name, why)
+                home.skip(name, why)
             else:
                 home.skills.append(folder)
     if any(own.glob(".archive/*")):
-        home.leave("skills/.archive", "Hermes had retired those skills")
+        home.skip("skills/.archive", "Hermes had retired those skills")
 
 
 def _jobs(home: ImportedHome, config: Tree) -> None:
@@ -227,7 +227,7 @@ def _jobs(home: ImportedHome, config: Tree) -> None:
         with forgiving(home, f"job {number}"):
             home.jobs.append(_job(home, job))
     if any(home.root.glob("cron/output/*/*")):
-        home.leave("cron/output", "the runs come along as conversations")
+        home.skip("cron/output", "the runs come along as conversations")
 
 
 def _job(home: ImportedHome, job: dict[str, Any]) -> OldJob:

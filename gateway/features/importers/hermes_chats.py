@@ -21,13 +21,13 @@ def read_chats(home: ImportedHome) -> Iterator[Chat]:
         sessions = {row["id"]: row for row in rows(db, "sessions", "ORDER BY started_at")}
         for name, session in sessions.items():
             if (place := _place(home, session, sessions)) is None:
-                home.leave(name, "nothing says whose conversation it was")
+                home.skip(name, "nothing says whose conversation it was")
                 continue
             lines = []
             for row in rows(db, "messages", "WHERE session_id = ? ORDER BY id", name):
                 with forgiving(home, f"message {row['id']}"):
                     if not (row.get("active", 1) or row.get("compacted")):
-                        home.leave("some messages", "they had been undone")
+                        home.skip("some messages", "they had been undone")
                     elif entry := _entry(row):
                         lines.append(Line(entry, float(row["timestamp"]), str(row["id"])))
             yield Chat(Transcript(f"hermes:{name}", name, lines, session.get("title")), place)

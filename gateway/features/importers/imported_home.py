@@ -81,16 +81,16 @@ class ImportedHome:
     owners: list[Who] = field(default_factory=list)
     same_person: list[list[Who]] = field(default_factory=list)
     left: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """What is not brought, by the reason."""
+    """What is skipped, by the reason."""
     remarks: list[str] = field(default_factory=list)
 
-    def leave(self, what: str, why: str) -> None:
+    def skip(self, what: str, why: str) -> None:
         if what not in self.left[why]:
             self.left[why].append(what)
 
     def allow(self, platform: str, ids: Iterable[object]) -> None:
         for user in filter(None, (str(given).strip() for given in ids)):
             if user == "*" or (platform == "telegram" and not user.isdecimal()):
-                self.leave(f"{platform}:{user}", "only ids can be allowed, not names or wildcards")
+                self.skip(f"{platform}:{user}", "only ids can be allowed, not names or wildcards")
             else:
                 self.allowed.setdefault(Who(platform, user), "")

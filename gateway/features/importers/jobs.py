@@ -1,4 +1,4 @@
-"""Brings jobs, and proposes the grants that each may need."""
+"""Imports jobs, and proposes the grants that each may need."""
 
 import re
 import shlex
@@ -16,8 +16,8 @@ from gateway.features.cron.planner import LISTED_ITEMS, NAME_CHARACTERS, PROMPT_
 from gateway.features.cron.schedule import Interval, Once, Schedule, find_zone, iso
 from gateway.features.cron.settings import zone_for
 from gateway.features.importers.imported_home import ImportedHome, OldJob
-from gateway.features.importers.ledger import Tally, job_brought, mark
-from gateway.features.importers.people import Residents
+from gateway.features.importers.people import ImportedPeople
+from gateway.features.importers.store import Tally, imported_job, mark_imported
 from memory.people.people import find_person
 from memory.scopes import OWNER_ID, Scopes, person_scope
 
@@ -26,26 +26,26 @@ _HOST = re.compile(r"https?://([\w.-]+\w)")
 _COMMAND = re.compile(r"(?<!`)`([a-z][\w./-]* [^`\n<>{}]+)`")
 
 
-async def bring_jobs(
-    core: Core, old: ImportedHome, residents: Residents, tally: Tally, consent: Consent
+async def import_jobs(
+    core: Core, old: ImportedHome, people: ImportedPeople, tally: Tally, consent: Consent
 ) -> None:
     audiences = core.shared(Audiences)
-    audiences.destinations = residents.destinations
+    audiences.destinations = people.destinations
     numbers, fresh = {}, []
     for old_job in old.jobs:
-        key = ("job", old.agent, old_job.id, await residents.person(old_job.origin))
-        if known := await job_brought(core.db, *key):
+        key = ("job", old.agent, old_job.id, await people.person(old_job.origin))
+        if known := await imported_job(core.db, *key):
             numbers[old_job.id] = known
             tally.count("jobs", new=False)
             continue
         try:
-            job = await _job(core, old, old_job, residents)
+            job = await _job(core, old, old_job, people)
         except KeryxError as error:
-            old.leave(f"the job {old_job.name}", error.cause)
+            old.skip(f"the job {old_job.name}", error.cause)
             continue
         async with core.db.write() as tx:
             job = await save_job(tx, job)
-            await mark(tx, *key, job=job.id)
+            await mark_imported(tx, *key, job=job.id)
         numbers[old_job.id] = job.id
         fresh.append((old_job, job))
         tally.count("jobs", new=True)
@@ -63,27 +63,27 @@ async def bring_jobs(
             )
 
 
-async def _job(core: Core, old: ImportedHome, job: OldJob, residents: Residents) -> Job:
+async def _job(core: Core, old: ImportedHome, job: OldJob, people: ImportedPeople) -> Job:
     now, options = core.clock.now(), job.options
     if job.runs_left == 0:
         raise KeryxError("it has had all its runs")
     if len(job.prompt) > PROMPT_CHARACTERS or not (job.prompt or job.script or options.skills):
         raise KeryxError(f"its prompt is empty, or over {PROMPT_CHARACTERS:,} characters")
     zone = find_zone(job.zone or zone_for(core.config, old.settings.get("timezone")))
-    schedule, person = _schedule(job.when, zone, now), await residents.person(job.origin)
+    schedule, person = _schedule(job.when, zone, now), await people.person(job.origin)
     if job.script:
         script = core.config.home.root / "scripts" / job.script
         interpreter = "bash" if script.suffix in (".sh", ".bash") else "python3"
         options = replace(options, script=shlex.join([interpreter, str(script)]))
-    scope = await residents.scope(job.origin)
+    scope = await people.scope(job.origin)
     if job.origin.chat:
-        place = str(residents.address(job.origin.chat, job.origin.thread))
-        options = replace(options, origin=await residents.destinations.describe(place))
+        place = str(people.address(job.origin.chat, job.origin.thread))
+        options = replace(options, origin=await people.destinations.describe(place))
     missed = isinstance(job.when, Once) and job.when.at <= now
     if missed and job.enabled:
         old.remarks.append(f"{job.name} is paused, since its time has passed.")
     if person != OWNER_ID and options.model:
-        old.leave(f"the model of {job.name}", "only the owner's jobs can choose one")
+        old.skip(f"the model of {job.name}", "only the owner's jobs can choose one")
         options = replace(options, model=None)
     return Job(
         " ".join(well_formed(job.name).split())[:NAME_CHARACTERS],

@@ -45,7 +45,7 @@ class _Agent:
         digests = {hashlib.sha256(form.encode()).hexdigest() for form in (text, text.strip())}
         made = {row["sha256"] for row in rows(self.state, "workspace_generated_bootstrap_hashes")}
         if digests & made:
-            self.home.leave(name, "it is OpenClaw's template, unchanged")
+            self.home.skip(name, "it is OpenClaw's template, unchanged")
         return "" if digests & made else text
 
 
@@ -80,7 +80,8 @@ def _fill(
     _agents(config)
     usual = config.take("agents", "defaults", "workspace") if main else None
     places = [agents[name].get("workspace") or usual, f"workspace-{name}"]
-    places += ["workspace", "workspace.default"] * main
+    if main:
+        places += ["workspace", "workspace.default"]
     agent = _Agent(home, name, _workspace(root, [str(p) for p in places if p]), config, state)
     reading.read_variables(home, root / ".env")
     openclaw_settings.read(home, config, state, name, agents[name].get("model"))
@@ -89,10 +90,10 @@ def _fill(
             part(agent)
     home.chats = lambda: read_chats(home, root / "agents" / name)
     why = f"it stays in {agent.workspace}"
-    reading.leave_other_files(home, agent.workspace, (*_WORKSPACE, *_INSTRUCTIONS), why)
+    reading.skip_other_files(home, agent.workspace, (*_WORKSPACE, *_INSTRUCTIONS), why)
     if main:
         config.leave_the_rest(home)
-        reading.leave_other_files(home, root, (*_READ, *(p.name for p in root.glob("workspace*"))))
+        reading.skip_other_files(home, root, (*_READ, *(p.name for p in root.glob("workspace*"))))
     return home
 
 
@@ -125,7 +126,7 @@ def _memories(agent: _Agent) -> None:
     for target in Target:
         text = agent.written(f"{target.upper()}.md")
         if target is Target.USER and (directives := text.partition("## Directives\n")[2]):
-            agent.home.leave("the top of USER.md", "above “Directives” are OpenClaw's instructions")
+            agent.home.skip("the top of USER.md", "above “Directives” are OpenClaw's instructions")
             text = directives
         add(target, text)
 
@@ -142,7 +143,7 @@ def _skills(agent: _Agent) -> None:
     for name, entry in entries.items():
         agent.home.variables |= {key: str(value) for key, value in entry.get("env", {}).items()}
         if entry.get("apiKey"):
-            agent.home.leave(f"the apiKey of {name}", "nothing names its variable; add it to .env")
+            agent.home.skip(f"the apiKey of {name}", "nothing names its variable; add it to .env")
 
 
 def _jobs(agent: _Agent) -> None:
@@ -158,7 +159,7 @@ def _jobs(agent: _Agent) -> None:
             if whose != agent.name and (whose or home.profile):
                 continue
             if job.get("declarationKey"):
-                home.leave(job["name"], "it is a job of OpenClaw's own upkeep")
+                home.skip(job["name"], "it is a job of OpenClaw's own upkeep")
             else:
                 home.jobs.append(_job(home, job))
     checklist = agent.written("HEARTBEAT.md")
@@ -183,7 +184,7 @@ def _job(home: ImportedHome, job: dict[str, Any]) -> OldJob:
     chat = re.sub(rf"^({channel}|user|channel|group):", "", chat).replace(":topic:", ":")
     deliver = "origin" if channel == "last" else f"{channel}:{chat}".rstrip(":")
     if delivery.get("mode") == "webhook":
-        home.leave(f"the delivery of {job.get('name')}", "Keryx does not post results to a URL")
+        home.skip(f"the delivery of {job.get('name')}", "Keryx does not post results to a URL")
     model = payload.get("model") and openclaw_settings.model_here(home, payload["model"])
     silent = delivery.get("mode") in ("none", "webhook")
     ran = isinstance(when, Once) and (job.get("state") or {}).get("lastRunAtMs")

@@ -59,7 +59,7 @@ def read_chats(home: ImportedHome, folder: Path) -> Iterator[Chat]:
         names = {row["archive_name"]: row["session_id"] for row in archives}
         for file in sorted(folder.glob("sessions/**/*.jsonl*")):
             if ".deleted." in file.name:
-                home.leave(file.name, "the conversation had been deleted")
+                home.skip(file.name, "the conversation had been deleted")
             elif not re.search(r"\.trajectory\.|\.lock$", file.name):
                 with forgiving(home, file.name):
                     name = names.get(file.name) or re.split(r"\.|-topic-", file.name)[0]

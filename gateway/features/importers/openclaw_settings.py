@@ -64,7 +64,7 @@ def model_here(home: ImportedHome, name: str) -> str | None:
         server if f"models.servers.{server}" in home.settings else reading.provider_here(provider)
     )
     if not (here and model):
-        home.leave(f"the model {name}", "Keryx lacks that provider or alias")
+        home.skip(f"the model {name}", "Keryx lacks that provider or alias")
     return f"{here}:{model}" if here and model else None
 
 
@@ -75,7 +75,7 @@ def _secret(home: ImportedHome, what: str, value: Any) -> str:
         return filled(home, f"${{{value['id']}}}")
     if value["source"] == "file" and (text := read_text(Path(value["id"]).expanduser())):
         return text.strip()
-    home.leave(what, "it comes from a program or a store of secrets; add it to .env")
+    home.skip(what, "it comes from a program or a store of secrets; add it to .env")
     return ""
 
 
@@ -96,7 +96,7 @@ def _stored_keys(home: ImportedHome, state: sqlite3.Connection, folder: Path) ->
         stores += [json.loads(row["store_json"]) for row in rows(own, "auth_profile_store")]
     for name, entry in (item for store in stores for item in store.get("profiles", {}).items()):
         if entry.get("type") != "api_key":
-            home.leave(name, reading.SIGN_IN)
+            home.skip(name, reading.SIGN_IN)
         elif key := _secret(home, name, entry.get("key") or entry.get("keyRef")):
             server = home.settings.get(f"models.servers.{entry['provider']}")
             if server and "key_variable" not in server:
@@ -126,9 +126,9 @@ def _channel(home: ImportedHome, config: Tree, platform: str) -> None:
         value = _secret(home, name, take(key)) or home.variables.get(name)
         home.variables.pop(name, None)
         if value and off:
-            home.leave(name, "its platform was switched off")
+            home.skip(name, "its platform was switched off")
         elif value and "${" in value:
-            home.leave(name, "it came from OpenClaw's environment; add it to .env")
+            home.skip(name, "it came from OpenClaw's environment; add it to .env")
         elif value and not home.profile:  # One bot cannot serve two profiles.
             home.variables[name] = value
 

@@ -9,13 +9,15 @@ from config.settings import Config
 from connectors.contract import PlatformSettings
 from connectors.envelope import Address
 from gateway.features.importers.imported_home import ImportedHome, Place, Who
-from gateway.features.importers.ledger import Tally, mark, was_brought
+from gateway.features.importers.store import Tally, mark_imported, was_imported
 from gateway.forgetting.erasing import erase_person
 from gateway.outbound.destinations import Destinations
+from memory.journal.lookups import has_talked
 from memory.people.accounts import (
     Account,
     AdmittedBy,
     account_known_as,
+    accounts_of,
     complete_account,
     put_account,
 )
@@ -24,7 +26,7 @@ from memory.people.rooms import open_room
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role, person_scope
 
 
-class Residents:
+class ImportedPeople:
     def __init__(self, core: Core, old: ImportedHome, owners: Collection[Who]) -> None:
         self._core, self._old = core, old
         self._sections = {
@@ -57,7 +59,7 @@ class Residents:
     async def admit(self, tally: Tally) -> None:
         for who in dict.fromkeys([*sorted(self._owners), *map(self._spelled, self._old.allowed)]):
             if who.platform not in self._sections:
-                self._old.leave(str(who), f"Keryx has no connector for {who.platform}")
+                self._old.skip(str(who), f"Keryx has no connector for {who.platform}")
                 continue
             if who in self._owners:
                 await self._make_owner(who)
@@ -131,17 +133,16 @@ class Residents:
         if before is None or before.person != OWNER_ID:
             async with db.write() as tx:
                 await put_account(tx, self._key(who), "", OWNER_ID, AdmittedBy.APPROVAL)
-            if before and not await db.value(
-                "SELECT 1 FROM accounts WHERE person = ? UNION ALL"
-                " SELECT 1 FROM conversations WHERE scope = ? AND kind != 'import'",
-                *(before.person, person_scope(before.person)),
+            if before and not (
+                await accounts_of(db, before.person)
+                or await has_talked(db, person_scope(before.person))
             ):  # An earlier run took them for a member. All that they hold comes again.
                 await erase_person(self._core, before.person)
         await self._account(Place(who))
 
     async def _list(self, who: Who, key: str) -> bool:
         """Once only, so that whoever has since been taken off stays off."""
-        if await was_brought(self._core.db, key, who):
+        if await was_imported(self._core.db, key, who):
             return False
         saved, setting = (
             Config(self._core.config.home, {}),
@@ -150,7 +151,7 @@ class Residents:
         if who not in self._owners:
             setting.save(saved, list(dict.fromkeys([*setting.value(saved), who.id])))
         async with self._core.db.write() as tx:
-            await mark(tx, key, who)
+            await mark_imported(tx, key, who)
         return True
 
     async def _find(self, who: Who) -> Account | None:

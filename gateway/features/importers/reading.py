@@ -48,7 +48,7 @@ def forgiving(home: ImportedHome, what: str) -> Iterator[None]:
         yield
     except MALFORMED as error:
         said = f"it has no {error}" if isinstance(error, KeyError) else str(error)
-        home.leave(what, f"it cannot be read: {said.strip().partition(chr(10))[0][:200]}")
+        home.skip(what, f"it cannot be read: {said.strip().partition(chr(10))[0][:200]}")
 
 
 @contextlib.contextmanager
@@ -102,7 +102,7 @@ class Tree:
 
     def leave_the_rest(self, home: ImportedHome) -> None:
         for key in _keys(self._rest, 3):
-            home.leave(key, f"Keryx has no such setting (from {self._name})")
+            home.skip(key, f"Keryx has no such setting (from {self._name})")
 
 
 def _keys(table: Mapping[str, Any], depth: int) -> Iterator[str]:
@@ -116,7 +116,7 @@ def _keys(table: Mapping[str, Any], depth: int) -> Iterator[str]:
 def read_variables(home: ImportedHome, path: Path) -> None:
     with forgiving(home, path.name):
         why = "it is not NAME=value"
-        home.variables |= read_dotenv(path, lambda line: home.leave(f"line {line} of .env", why))
+        home.variables |= read_dotenv(path, lambda line: home.skip(f"line {line} of .env", why))
 
 
 def filled(home: ImportedHome, text: object) -> str:
@@ -142,7 +142,7 @@ def keep_key(home: ImportedHome, provider: str, key: str) -> None:
         home.variables[names[0]] = key
     elif key not in known:
         why = "Keryx takes one key for a provider" if names else "Keryx lacks that provider"
-        home.leave(f"a key for {provider}", why)
+        home.skip(f"a key for {provider}", why)
 
 
 def add_server(home: ImportedHome, name: str, url: str, key: str, **more: object) -> str:
@@ -217,10 +217,10 @@ def tool_result(call: object, tool: object, text: str, *, failed: bool = False) 
     return ToolResult(str(call or ""), str(tool or ""), text, status, "imported tool output")
 
 
-def leave_other_files(
+def skip_other_files(
     home: ImportedHome, folder: Path, read: Iterable[str], why: str = UNUSED
 ) -> None:
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
         passing = re.search(r"^\.|\.(lock|pid|log|bak(\.\d+)?)$|-(wal|shm)$", path.name)
         if path.name not in read and not passing and (path.is_file() or any(path.glob("*"))):
-            home.leave(str(path.relative_to(folder)), why)
+            home.skip(str(path.relative_to(folder)), why)

@@ -1,4 +1,4 @@
-"""Stores a `ImportedHome` in a home. Each step passes over what an earlier run has brought."""
+"""Stores an `ImportedHome` in a home. Each step passes over what an earlier run has imported."""
 
 import asyncio
 import contextlib
@@ -16,11 +16,11 @@ from config.errors import KeryxError
 from config.files import read_text, well_formed, write_atomically
 from config.settings import Config
 from gateway.features.importers.imported_home import Chat, ImportedHome, Who
-from gateway.features.importers.jobs import Consent, bring_jobs
-from gateway.features.importers.ledger import Tally, mark, was_brought
-from gateway.features.importers.people import Residents
+from gateway.features.importers.jobs import Consent, import_jobs
+from gateway.features.importers.people import ImportedPeople
 from gateway.features.importers.reading import forgiving, whole
-from gateway.features.importers.settings import bring_settings
+from gateway.features.importers.settings import import_settings
+from gateway.features.importers.store import Tally, mark_imported, was_imported
 from memory.journal.entries import Message, Origin
 from memory.notes.store import NOTE_CHARACTERS, Change
 from memory.scopes import OWNER_SCOPE, Scopes
@@ -34,24 +34,24 @@ _OWN = Scopes(OWNER_SCOPE)
 _NOTES_AT_ONCE = 200
 
 
-async def bring(
+async def import_home(
     config: Config, old: ImportedHome, owners: Collection[Who], consent: Consent
 ) -> Tally:
     tally = Tally()
     async with open_core(config):  # A home that is newer or broken is refused before any change.
-        bring_settings(config, old, tally)
+        import_settings(config, old, tally)
     async with open_core(config.reloaded()) as core:
         await _files(core, old, tally)
         await _notes(core, old, tally)
         await _skills(core, old, tally)
-        await (residents := Residents(core, old, owners)).open()
-        await residents.admit(tally)
+        await (people := ImportedPeople(core, old, owners)).open()
+        await people.admit(tally)
         for chat in old.chats():
-            await _chat(core, chat, residents, tally)
+            await _chat(core, chat, people, tally)
         for job in old.jobs:
-            await residents.scope(job.origin)
-        await residents.admit_groups(tally)
-        await bring_jobs(core, old, residents, tally, consent)
+            await people.scope(job.origin)
+        await people.admit_groups(tally)
+        await import_jobs(core, old, people, tally, consent)
         async with contextlib.aclosing(Searcher(core.db)) as searcher:
             await searcher.catch_up()
     return tally
@@ -67,7 +67,7 @@ async def _files(core: Core, old: ImportedHome, tally: Tally) -> None:
         kind = "persona" if name == "SOUL.md" else "files"
         with forgiving(old, name):
             data = whole(source) if isinstance(source, Path) else source.encode()
-            if await was_brought(core.db, name, data):
+            if await was_imported(core.db, name, data):
                 tally.count(kind, new=False)
                 continue
             path = root / name
@@ -80,13 +80,13 @@ async def _files(core: Core, old: ImportedHome, tally: Tally) -> None:
                     f"SOUL.md was here already. The other is {path.name} in personalities/."
                 )
             if kind == "files" and path.exists() and path.read_bytes() != data:
-                old.leave(name, "another file of that name is here already")
+                old.skip(name, "another file of that name is here already")
                 continue
             write_atomically(path, data)
             if isinstance(source, Path):
                 path.chmod(source.stat().st_mode & 0o700 | 0o600)
             async with core.db.write() as tx:
-                await mark(tx, name, data)
+                await mark_imported(tx, name, data)
             tally.count(kind, new=True)
 
 
@@ -100,17 +100,17 @@ async def _notes(core: Core, old: ImportedHome, tally: Tally) -> None:
     for start in range(0, len(pieces), _NOTES_AT_ONCE):
         async with notebook.writing(_OWN) as tx:
             for target, text in pieces[start : start + _NOTES_AT_ONCE]:
-                if await was_brought(tx, "note", text):
+                if await was_imported(tx, "note", text):
                     tally.count("notes", new=False)
                     continue
                 try:
                     note = await notebook.of(_OWN).add(tx, text, change, target)
                 except KeryxError as error:
-                    old.leave(f"the note “{core.config.secrets.mask(text)[:12]}…”", error.cause)
+                    old.skip(f"the note “{core.config.secrets.mask(text)[:12]}…”", error.cause)
                     continue
                 if not note.active:
                     old.remarks.append("The scan holds some notes back: see `keryx memory held`.")
-                await mark(tx, "note", text)
+                await mark_imported(tx, "note", text)
                 tally.count("notes", new=True)
 
 
@@ -121,19 +121,19 @@ async def _skills(core: Core, old: ImportedHome, tally: Tally) -> None:
             package = await asyncio.to_thread(read_folder, folder)
             if (card := read_card(package.text, folder.name)).error:
                 raise KeryxError(card.error)
-            if new := not await was_brought(core.db, "skill", package.digest):
+            if new := not await was_imported(core.db, "skill", package.digest):
                 await put(skills, card.name, package, Source("written"), replace=False)
                 async with core.db.write() as tx:
-                    await mark(tx, "skill", package.digest)
+                    await mark_imported(tx, "skill", package.digest)
             tally.count("skills", new=new)
         except KeryxError as error:
-            old.leave(f"the skill in {folder}", error.cause)
+            old.skip(f"the skill in {folder}", error.cause)
 
 
-async def _chat(core: Core, chat: Chat, residents: Residents, tally: Tally) -> None:
+async def _chat(core: Core, chat: Chat, people: ImportedPeople, tally: Tally) -> None:
     if not chat.transcript.lines:
         return
-    scope, lines = await residents.scope(chat.place), list[Line]()
+    scope, lines = await people.scope(chat.place), list[Line]()
     origins = {}
     for line in chat.transcript.lines:
         if isinstance(line.entry, Message):
@@ -141,17 +141,17 @@ async def _chat(core: Core, chat: Chat, residents: Residents, tally: Tally) -> N
             if place not in origins:
                 nobody = place.group and not place.speaker
                 origins[place] = Origin(
-                    None if nobody else await residents.person(place), name=place.name
+                    None if nobody else await people.person(place), name=place.name
                 )
             line = replace(line, entry=replace(line.entry, origin=origins[place]))
         lines.append(line)
-    # Those that an earlier run brought may have been erased since, and must not come back.
+    # Those that an earlier run imported may have been erased since, and must not come back.
     thing = ("chat", scope, chat.transcript.key, lines[-1].source_id)
     added = 0
-    if not await was_brought(core.db, *thing):
+    if not await was_imported(core.db, *thing):
         added = await import_transcript(core.db, scope, replace(chat.transcript, lines=lines))
         async with core.db.write() as tx:
-            await mark(tx, *thing)
+            await mark_imported(tx, *thing)
     tally.count("conversations", new=bool(added))
     tally.count("messages", new=True, number=added)
     tally.count("messages", new=False, number=len(lines) - added)

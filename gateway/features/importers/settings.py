@@ -1,4 +1,4 @@
-"""Brings keys, settings and MCP servers. What this home has set already stays as it is."""
+"""Imports keys, settings and MCP servers. What this home has set already stays as it is."""
 
 import json
 import re
@@ -13,15 +13,15 @@ from config.plugins import Plugins
 from config.secrets import SECRET_NAME
 from config.settings import Config
 from gateway.features.importers.imported_home import ImportedHome
-from gateway.features.importers.ledger import Tally
 from gateway.features.importers.reading import UNUSED, forgiving
+from gateway.features.importers.store import Tally
 from memory.skills.folders import main_text
 
 SET_HERE = "Keryx has another value for it already"
 _THEIR_OWN = re.compile(r"(HERMES|OPENCLAW|CLAWDBOT|GATEWAY|TERMINAL)_")
 
 
-def bring_settings(config: Config, old: ImportedHome, tally: Tally) -> None:
+def import_settings(config: Config, old: ImportedHome, tally: Tally) -> None:
     catalog = Catalog(Plugins(config).sections)
     saved = Config(config.home, {})
     _variables(saved, catalog, old, tally)
@@ -32,20 +32,20 @@ def bring_settings(config: Config, old: ImportedHome, tally: Tally) -> None:
         try:
             value = setting.parse(saved, as_text(value))
         except KeryxError as error:
-            old.leave(key, error.cause)
+            old.skip(key, error.cause)
             continue
         if not setting.source(saved) or setting.value(saved) is None:
             setting.save(saved, value)
             tally.count("settings", new=True)
         elif as_text(setting.value(saved)) != as_text(value) and not setting.inner:
-            old.leave(key, SET_HERE)
+            old.skip(key, SET_HERE)
         else:
             tally.count("settings", new=False)
     for name, entry in old.mcp.items():
         try:
             _server(saved.reloaded(), old, {name: entry}, tally)
         except KeryxError as error:
-            old.leave(f"the MCP server {name}", error.cause)
+            old.skip(f"the MCP server {name}", error.cause)
 
 
 def _variables(saved: Config, catalog: Catalog, old: ImportedHome, tally: Tally) -> None:
@@ -62,15 +62,15 @@ def _variables(saved: Config, catalog: Catalog, old: ImportedHome, tally: Tally)
             if setting:
                 setting.parse(saved, value)
         except KeryxError as error:
-            old.leave(name, error.cause)
+            old.skip(name, error.cause)
             continue
         secret = SECRET_NAME.search(name) and not _THEIR_OWN.match(name)
         if not (setting or secret or name in words) or not name.isidentifier():
-            old.leave(name, UNUSED)
+            old.skip(name, UNUSED)
         elif saved.variable(name) == value:
             tally.count("keys and variables", new=False)
         elif saved.variable(name) or (setting and setting.source(saved)):
-            old.leave(name, SET_HERE)
+            old.skip(name, SET_HERE)
         else:
             chosen[name] = value
     if chosen:

@@ -3,8 +3,7 @@
 from agent_core.core import Core
 from gateway.control import tell_daemon
 from gateway.features.pages import Action, Asked
-from gateway.features.people import service as roster
-from gateway.features.people.pairing import approve_code, asking
+from gateway.features.people import service
 from gateway.inbound.access import platform_settings
 from gateway.outbound.outbox import Outbox
 from memory.scopes import Role
@@ -24,8 +23,8 @@ class PeoplePage:
     async def _people(self, _: Asked) -> object:
         platforms = platform_settings(self._core.config.reloaded(), self._core.plugins)
         return {
-            "known": await roster.everyone(self._db, platforms),
-            "asking": await asking(self._db, self._core.clock.now()),
+            "known": await service.everyone(self._db, platforms),
+            "asking": await service.asking(self._db, self._core.clock.now()),
         }
 
     async def _change_person(self, asked: Asked) -> None:
@@ -33,11 +32,11 @@ class PeoplePage:
         async with self._db.write() as tx:
             match asked["change"]:
                 case "approve":
-                    await approve_code(tx, Outbox(clock), who, Role.MEMBER, clock.now())
+                    await service.approve_code(tx, Outbox(clock), who, Role.MEMBER, clock.now())
                 case "readmit":
-                    await roster.readmit(tx, await roster.account_named(tx, who))
+                    await service.readmit(tx, who)
                 case "remove":
-                    await roster.remove(tx, await roster.person_named(tx, who))
+                    await service.remove(tx, who)
                 case "member" | "guest" as role:
-                    await roster.set_role(tx, await roster.person_named(tx, who), Role(role))
+                    await service.set_role(tx, who, Role(role))
         await tell_daemon(self._home)

@@ -2,7 +2,6 @@
 
 import re
 
-from config.codec import decode, encode
 from config.errors import KeryxError
 from config.plugins import Plugin
 from connectors.contract import Button, Kind
@@ -15,11 +14,10 @@ from gateway.features.people.service import link
 from gateway.inbound.access import Refusal, access_of
 from gateway.outbound.outbox import Reply
 from memory.db.database import Transaction
-from memory.people.accounts import Account
-from memory.people.links import Claimant
+from memory.people.accounts import Account, set_apart
+from memory.people.links import Claimant, claim_link, end_link, start_link
 from memory.scopes import Role
 
-LINK_SECONDS = 600
 _WITH_CODE = re.compile(r"/link\s+(\S{8,12})\s*", re.IGNORECASE)
 _EXPIRED = (
     "That code is unknown, used or expired. Send /link from the account that I know for a new one."
@@ -37,17 +35,11 @@ async def link_command(call: Invocation) -> str | None:
         async with call.settle(
             f"Within ten minutes, send me `/link {code}` from your other account."
         ) as tx:
-            await tx.run(
-                "REPLACE INTO links VALUES (?, ?, ?, ?, NULL)",
-                code,
-                account,
-                call.turn.origin.place,
-                call.host.clock.now(),
-            )
+            await start_link(tx, code, account, call.turn.origin.place, call.host.clock.now())
     elif word in ("apart", "together"):
         said = "has a conversation of its own" if word == "apart" else "shares your conversation"
         async with call.settle(f"This account now {said}.") as tx:
-            await tx.run("UPDATE accounts SET apart = ? WHERE id = ?", word == "apart", account)
+            await set_apart(tx, account, word == "apart")
     elif word.startswith(("confirm", "cancel")):
         await _decide(call, *call.action_and_rest)
     else:
@@ -59,15 +51,11 @@ async def _decide(call: Invocation, decision: str, code: str) -> None:
     host, origin = call.host, call.turn.origin
     async with call.settle("Linked." if decision == "confirm" else "Nothing was linked.") as tx:
         # A button names its code, so that an old one cannot confirm a later claim.
-        claim = await tx.value(
-            "DELETE FROM links WHERE account = ?1 AND at > ?2 AND ?3 IN ('', code) RETURNING claim",
-            *(origin.account, host.clock.now() - LINK_SECONDS, as_code(code)),
-        )
+        claimed = await end_link(tx, origin.account, as_code(code), host.clock.now())
         if decision != "confirm":
             return
-        if claim is None or origin.person is None:
+        if claimed is None or origin.person is None:
             raise KeryxError("No link is waiting for you.", fix="Send /link to start one.")
-        claimed = decode(Claimant, claim)
         await link(tx, claimed.key, claimed.name, origin.person, origin.account)
         if host.is_daemon:  # Its former person may be left with no way in.
             await access_of(host.core).lock_out(tx)
@@ -90,11 +78,7 @@ class Linking(HostedFeature):
             (address.connector, address.instance, user), sender.name[:64], str(address)
         )
         code, outbox = as_code(sent[1]), self._host.outbox
-        known_place = await tx.value(
-            "UPDATE links SET claim = ? WHERE code = ? AND claim IS NULL AND at > ?"
-            " RETURNING place",
-            *(encode(claim), code, self._host.clock.now() - LINK_SECONDS),
-        )
+        known_place = await claim_link(tx, code, claim, self._host.clock.now())
         if known_place is None:
             return verdict
         question = escape_markdown(

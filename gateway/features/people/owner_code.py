@@ -2,25 +2,22 @@
 
 import re
 import secrets
-from dataclasses import dataclass
 
 import structlog
 
-from config.codec import decode, encode
 from config.plugins import Plugin
 from connectors.envelope import Envelope, Text
 from gateway.features.contract import HostedFeature
 from gateway.features.people.codes import new_code
 from gateway.inbound.routing import note_direct_chat
 from gateway.outbound.outbox import Reply
-from memory.db.cursors import read_cursor, save_cursor
-from memory.db.database import Reader, Transaction
+from memory.db.database import Transaction
 from memory.people.accounts import Account, AdmittedBy, put_account
+from memory.people.owner_claim import Claim, read_claim, save_claim
 from memory.scopes import OWNER_ID
 
 log = structlog.get_logger()
 CLAIM_SECONDS = 3600
-CURSOR = "owner_claim"
 _CODE = re.compile(r"keryx\W?([a-z0-9]{8})\b", re.IGNORECASE | re.ASCII)
 _OPENING_CHARACTERS = 200
 _UNVERIFIED = (
@@ -29,25 +26,13 @@ _UNVERIFIED = (
 )
 
 
-@dataclass(frozen=True)
-class Claim:
-    code: str
-    expires_at: float
-    account: tuple[str, str, str] | None = None
-    """The platform, id and name of whoever sent it."""
-
-
 async def offer_claim(tx: Transaction, now: float) -> str:
     """A new code, in place of any earlier one."""
-    await save_cursor(tx, CURSOR, encode(claim := Claim(new_code(), now + CLAIM_SECONDS)))
+    await save_claim(tx, claim := Claim(new_code(), now + CLAIM_SECONDS))
     return f"KERYX-{claim.code}"
 
 
-async def read_claim(db: Reader) -> Claim | None:
-    return decode(Claim, stored) if (stored := await read_cursor(db, CURSOR)) else None
-
-
-class Claiming(HostedFeature):
+class OwnerCode(HostedFeature):
     async def screen(
         self, tx: Transaction, envelope: Envelope, verdict: Account | str
     ) -> Account | str:
@@ -61,18 +46,18 @@ class Claiming(HostedFeature):
         if claim.account or self._host.clock.now() > claim.expires_at:
             return verdict
         if not sender.authenticated:  # Others may read there too, so the code is spent.
-            await save_cursor(tx, CURSOR, encode(Claim(claim.code, 0)))
+            await save_claim(tx, Claim(claim.code, 0))
             await self._host.outbox.post(tx, str(address), Reply(_UNVERIFIED))
             return "it was the set-up code, from a sender whom nobody vouches for"
         key = (address.connector, address.instance, sender.id)
         account = await put_account(tx, key, sender.name, OWNER_ID, AdmittedBy.APPROVAL)
         await note_direct_chat(tx, account, envelope)
         claimed = Claim(claim.code, 0, (address.connector, sender.id, sender.name))
-        await save_cursor(tx, CURSOR, encode(claimed))
+        await save_claim(tx, claimed)
         welcome = Reply("I know you as my owner now. What can I do for you?")
         await self._host.outbox.post(tx, str(address), welcome)
         log.info("the owner sent the set-up code", connector=address.connector, user=sender.id)
         return "it was the set-up code"
 
 
-PLUGIN = Plugin("Learns the owner's account from the code that `keryx setup` shows", Claiming)
+PLUGIN = Plugin("Learns the owner's account from the code that `keryx setup` shows", OwnerCode)

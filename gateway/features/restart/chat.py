@@ -8,10 +8,10 @@ from gateway.control import ask_daemon, daemon_status
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import HostedFeature
 from gateway.outbound.outbox import Reply
-from memory.db.cursors import save_cursor
+from memory.db.cursors import delete_cursor, save_cursor
 from memory.scopes import Role
 
-CURSOR = "restart_asked_in"
+RESTART_CURSOR = "restart_asked_in"
 
 
 @command("restart", role=Role.OWNER, urgent=True)
@@ -28,7 +28,7 @@ async def restart(call: Invocation) -> None:
         )
         raise KeryxError(f"I would not come back, so I have not restarted. {detail}") from None
     async with call.settle("Restarting.") as tx:  # First, or the restart would run it again.
-        await save_cursor(tx, CURSOR, call.turn.origin.place or "")
+        await save_cursor(tx, RESTART_CURSOR, call.turn.origin.place or "")
     await ask_daemon(config.home, "restart")
 
 
@@ -37,9 +37,7 @@ class Restarting(HostedFeature):
 
     async def start(self) -> None:
         async with self._host.db.write() as tx:
-            if place := await tx.value(
-                "DELETE FROM cursors WHERE name = ? RETURNING value", CURSOR
-            ):
+            if place := await delete_cursor(tx, RESTART_CURSOR):
                 await self._host.outbox.post(tx, place, Reply("I am back."))
 
 

@@ -18,8 +18,8 @@ from config.errors import KeryxError
 from config.files import read_text, write_atomically
 from gateway.features.sync.snapshot import (
     SKILLS,
-    Belongings,
     Item,
+    Snapshot,
     apply,
     described,
     digest,
@@ -104,8 +104,8 @@ async def _sync_once(core: Core, remote: str, branch: str) -> Outcome:
 
 
 def _merge(
-    base: Mapping[str, str | None], ours: Belongings, theirs: Belongings, remarks: list[str]
-) -> Belongings:
+    base: Mapping[str, str | None], ours: Snapshot, theirs: Snapshot, remarks: list[str]
+) -> Snapshot:
     merged: dict[str, Item | None] = {}
     for key in ours | theirs:
         mine, other = ours.get(key), theirs.get(key)
@@ -131,7 +131,7 @@ def _renamed(key: str, item: Item) -> tuple[str, Item]:
     return SKILLS + name, Package(text, item.files)
 
 
-def _changes(old: Belongings, new: Belongings) -> dict[str, Item | None]:
+def _changes(old: Snapshot, new: Snapshot) -> dict[str, Item | None]:
     return {key: new.get(key) for key in old | new if digest(old.get(key)) != digest(new.get(key))}
 
 

@@ -38,7 +38,7 @@ class Fact:
 
 
 Item = Fact | Package | str
-Belongings = dict[str, Item]
+Snapshot = dict[str, Item]
 """By a persona file's path, a skill's folder, or a note's key."""
 
 
@@ -65,7 +65,7 @@ def described(key: str, item: Item, secrets: Secrets) -> str:
     return key
 
 
-def read_personas(root: Path) -> Belongings:
+def read_personas(root: Path) -> Snapshot:
     paths = [
         root / PERSONA,
         *(p for p in root.glob("personalities/*.md") if NAME.fullmatch(p.stem)),
@@ -73,7 +73,7 @@ def read_personas(root: Path) -> Belongings:
     return {str(path.relative_to(root)): text for path in paths if (text := read_text(path))}
 
 
-async def gather(core: Core) -> tuple[Belongings, set[str]]:
+async def gather(core: Core) -> tuple[Snapshot, set[str]]:
     """What is there, and the keys of skills that are there but broken."""
     found, notebook, skills = (
         read_personas(core.config.home.root),

@@ -1,4 +1,4 @@
-"""Belongings as a repository's files, which people may also read and edit there."""
+"""A snapshot as a repository's files, which people may also read and edit there."""
 
 import re
 import shutil
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from config.files import read_text
-from gateway.features.sync.snapshot import SKILLS, Belongings, Fact, Item, read_personas, write_text
+from gateway.features.sync.snapshot import SKILLS, Fact, Item, Snapshot, read_personas, write_text
 from memory.notes.store import Target
 from memory.skills.folders import read_folder, write_folder
 from memory.skills.format import Package, SkillError, read_card
@@ -15,7 +15,7 @@ _NOTES_BYTES = 64 * 1024 * 1024
 _PROJECT = "## Project "
 
 
-def read_tree(root: Path) -> tuple[Belongings, set[str]]:
+def read_tree(root: Path) -> tuple[Snapshot, set[str]]:
     """What is there, and the keys of skills that are there but broken."""
     found, broken = read_personas(root), set()
     found |= {fact.key: fact for target in Target for fact in _facts(root, target)}
@@ -31,7 +31,7 @@ def read_tree(root: Path) -> tuple[Belongings, set[str]]:
     return found, broken
 
 
-def write_tree(root: Path, whole: Belongings, changes: Mapping[str, Item | None]) -> None:
+def write_tree(root: Path, whole: Snapshot, changes: Mapping[str, Item | None]) -> None:
     for key, item in changes.items():
         if key.startswith(SKILLS):
             shutil.rmtree(root / key, ignore_errors=True)

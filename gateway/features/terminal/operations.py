@@ -12,16 +12,16 @@ from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
 from gateway.inbound.routing import direct_key
 from gateway.sessions.approvals import question_for
-from memory.db.database import Row
-from memory.journal.entries import Answer, ApprovalAsked, Message, Origin
-from memory.journal.listing import UNTITLED, list_conversations
+from memory.journal.entries import Answer, Message, Origin
+from memory.journal.lookups import typed_on
 from memory.journal.store import Journal
-from memory.queues.backlog import pending_questions
+from memory.queues.backlog import pending_questions, unfinished_on
+from memory.queues.lanes import conversation_in_lane
+from memory.queues.outbox import has_waiting_reply, places_with_replies, redirect_replies
 from memory.scopes import OWNER_ID, OWNER_SCOPE
 
 _HISTORY = 500
 _CONVERSATIONS = 200
-_PLACES = f"{NAME}/%"
 
 
 class TerminalOperations(HostedFeature):
@@ -41,22 +41,23 @@ class TerminalOperations(HostedFeature):
     async def _resume(self, request: Mapping[str, Any]) -> None:
         """Take up this terminal's unfinished work. The main one adds that of closed ones."""
         place = request["place"]
-        for row in await self._unfinished():
-            if row["place"] != place and not self._inherits(place, row["place"]):
+        for work in await unfinished_on(self._db, NAME):
+            if work.place != place and not self._inherits(place, work.place):
                 continue
-            self._host.lanes.wake(row["lane"], bool(row["urgent"]))
-            if row["asking"] and request["fresh"] and not await self._undelivered(row["place"]):
-                await self._ask_again(place, row["lane"])
+            self._host.lanes.wake(work.lane, work.urgent)
+            asked = work.asking and not await has_waiting_reply(self._db, work.place)
+            if asked and request["fresh"]:
+                await self._ask_again(place, work.lane)
 
     async def _state(self, request: Mapping[str, Any]) -> str:
         place = request["place"]
         if place == str(MAIN):
             await self._collect_stranded_replies()
         # Work turns into a reply in one commit, so in this order nothing slips between the two.
-        own = [row for row in await self._unfinished() if row["place"] == place]
-        if undelivered := await self._undelivered(place):
+        own = [work for work in await unfinished_on(self._db, NAME) if work.place == place]
+        if undelivered := await has_waiting_reply(self._db, place):
             self._host.outbox.wake(place)  # Another process may have stored it.
-        if undelivered or any(not row["asking"] for row in own):
+        if undelivered or any(not work.asking for work in own):
             return "working"
         return "asking" if own else "idle"
 
@@ -77,41 +78,23 @@ class TerminalOperations(HostedFeature):
 
     async def _history(self, _: Mapping[str, Any]) -> list[str]:
         """What was typed, newest first. It comes from the journal, so forgetting reaches it."""
-        rows = await self._db.all(
-            "SELECT json_extract(body, '$.text') FROM entries"
-            " WHERE kind = ? AND scope = ? AND origin LIKE ?"
-            " AND NOT json_extract(body, '$.origin.unattended') ORDER BY id DESC LIMIT ?",
-            *(Message.kind, OWNER_SCOPE, _PLACES, _HISTORY),
-        )
-        return list(dict.fromkeys(row[0] for row in rows if row[0]))
+        return list(dict.fromkeys(await typed_on(self._db, OWNER_SCOPE, NAME, _HISTORY)))
 
     async def _conversations(self, _: Mapping[str, Any]) -> list[dict[str, object]]:
         found = await list_conversations(self._db, OWNER_SCOPE, _CONVERSATIONS, only_resumable=True)
         return [
-            {"id": c.id, "active_at": c.active_at, "name": c.label() or UNTITLED} for c in found
+            {"id": each.id, "active_at": each.active_at, "name": name}
+            for each in found
+            if (name := each.label()) is not None
         ]
 
     async def _journal(self, place: str) -> Journal:
         key = direct_key(OWNER_ID, Address.parse(place))
         journals = self._host.core.journals
-        conversation = await self._db.value("SELECT conversation FROM lanes WHERE key = ?", key)
+        conversation = await conversation_in_lane(self._db, key)
         return (
             await journals.open(conversation) if conversation else Journal(journals, 0, OWNER_SCOPE)
         )
-
-    async def _unfinished(self) -> list[Row]:
-        return await self._db.all(
-            "SELECT lane, urgent, json_extract(body, '$.origin.place') AS place, 0 AS asking"
-            " FROM inbox WHERE body IS NOT NULL AND place LIKE ?1 UNION"
-            " SELECT lane, 0, origin, entries.kind = ?2 FROM conversations JOIN entries"
-            " ON entries.id = (SELECT max(id) FROM entries WHERE conversation = conversations.id)"
-            " WHERE turn_open AND lane IS NOT NULL AND origin LIKE ?1",
-            *(_PLACES, ApprovalAsked.kind),
-        )
-
-    async def _undelivered(self, place: str) -> bool:
-        query = "SELECT 1 FROM outbox WHERE place = ? AND state = 'waiting'"
-        return bool(await self._db.value(query, place))
 
     async def _ask_again(self, place: str, lane: int) -> None:
         for pending in await pending_questions(self._db, OWNER_ID):
@@ -122,13 +105,10 @@ class TerminalOperations(HostedFeature):
 
     async def _collect_stranded_replies(self) -> None:
         main = str(MAIN)
-        for (place,) in await self._db.all(
-            "SELECT DISTINCT place FROM outbox WHERE state = 'waiting' AND connector = ?", NAME
-        ):
+        for place in await places_with_replies(self._db, NAME):
             if self._inherits(main, place):
-                await self._db.run(
-                    "UPDATE outbox SET place = ? WHERE place = ? AND state = 'waiting'", main, place
-                )
+                async with self._db.write() as tx:
+                    await redirect_replies(tx, place, main)
 
     def _inherits(self, place: str, other: str) -> bool:
         if place != str(MAIN) or other == place:

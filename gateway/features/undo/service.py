@@ -10,7 +10,7 @@ from agent_core.checkpoints.service import Checkpoints
 from agent_core.checkpoints.states import Change, Checkpoint
 from agent_core.core import Core
 from config.errors import KeryxError
-from gateway.sessions.conversations import conversations_of_jobs, turns_of
+from gateway.sessions.conversations import turns_of
 from memory.db.database import Transaction
 from memory.journal.entries import (
     Aside,
@@ -22,6 +22,7 @@ from memory.journal.entries import (
     TurnEnded,
     Undone,
 )
+from memory.journal.lookups import conversations_of_jobs
 from memory.journal.store import Journal, Journals, rewritten
 from memory.scopes import OWNER_ID, OWNER_SCOPE, Role
 

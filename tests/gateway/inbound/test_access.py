@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gateway.cli.commands import people
+from gateway.features.people import cli
 from memory.people.accounts import home_of
 from memory.scopes import OWNER_ID
 from tests.fakes.model import says
@@ -226,8 +226,8 @@ async def test_with_a_new_bot_an_inferred_owner_keeps_their_role_and_can_be_reac
 
 async def test_someone_removed_comes_back_with_the_role_that_was_given(world):
     await world.ada.dm("/whoami")
-    people.add_arguments(parser := argparse.ArgumentParser())
+    cli.add_arguments(parser := argparse.ArgumentParser())
     for line in (f"remove telegram:{ADA}", f"approve telegram:{ADA} --role guest"):
-        await people.run(parser.parse_args(line.split()), world.config)
+        await cli.run(parser.parse_args(line.split()), world.config)
 
     assert "role guest" in await world.ada.dm("/whoami")

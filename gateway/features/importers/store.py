@@ -9,23 +9,23 @@ from memory.db.database import Reader, Transaction
 
 @dataclass
 class Tally:
-    brought: Counter[str] = field(default_factory=Counter)
+    imported: Counter[str] = field(default_factory=Counter)
     known: Counter[str] = field(default_factory=Counter)
 
     def count(self, kind: str, *, new: bool, number: int = 1) -> None:
-        (self.brought if new else self.known)[kind] += number
+        (self.imported if new else self.known)[kind] += number
 
 
-async def was_brought(db: Reader, *thing: object) -> bool:
+async def was_imported(db: Reader, *thing: object) -> bool:
     return bool(await db.value("SELECT 1 FROM migrated WHERE digest = ?", _digest(thing)))
 
 
-async def job_brought(db: Reader, *thing: object) -> int | None:
+async def imported_job(db: Reader, *thing: object) -> int | None:
     job: int | None = await db.value("SELECT job FROM migrated WHERE digest = ?", _digest(thing))
     return job
 
 
-async def mark(tx: Transaction, *thing: object, job: int | None = None) -> None:
+async def mark_imported(tx: Transaction, *thing: object, job: int | None = None) -> None:
     await tx.run("INSERT OR IGNORE INTO migrated VALUES (?, ?)", _digest(thing), job)
 
 

@@ -18,9 +18,9 @@ from gateway.control import tell_daemon
 from gateway.features.importers import hermes, openclaw
 from gateway.features.importers.copies import rehearsal, unpacked
 from gateway.features.importers.imported_home import ImportedHome, Who
-from gateway.features.importers.ledger import Tally
 from gateway.features.importers.people import presumed_owners
-from gateway.features.importers.service import bring
+from gateway.features.importers.service import import_home
+from gateway.features.importers.store import Tally
 from gateway.service.contract import target_of
 
 _READERS = {"hermes": hermes, "openclaw": openclaw}
@@ -65,7 +65,7 @@ async def run_on(args: argparse.Namespace, home: Home) -> None:
             target = _home_for(old, home)
             mine = [who for who in owners if not old.profile or who in old.allowed]
             with rehearsal(target) if args.dry_run else contextlib.nullcontext(target) as used:
-                tally = await bring(
+                tally = await import_home(
                     load(args, used),
                     old,
                     mine,
@@ -145,7 +145,7 @@ def _report(old: ImportedHome, target: Home, tally: Tally, *, dry: bool) -> Iter
         return ", ".join(f"{kind} {number:,}" for kind, number in (+counted).items()) or "nothing"
 
     yield f"\nFrom {old.root} to {target.root}"
-    yield f"{'Would bring' if dry else 'Brought'}: {counts(tally.brought)}."
+    yield f"{'Would bring' if dry else 'Brought'}: {counts(tally.imported)}."
     if +tally.known:
         yield f"Here already: {counts(tally.known)}."
     if old.remarks:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from gateway.cli.commands.migrate import add_migration_arguments, run_on
+from gateway.features.importers.cli_migrate import add_migration_arguments, run_on
 
 __all__ = ["add_arguments", "run_on"]
 

@@ -9,14 +9,9 @@ from config.files import printable
 from config.settings import Config
 from gateway.console.output import add_json_flag, add_yes_flag, confirm, print_listing
 from gateway.control import tell_daemon
-from gateway.features.backups.schedule import scrub_backups
-from gateway.features.loading import load_features
-from gateway.features.people import service as roster
-from gateway.features.people.pairing import approve_code, asking
-from gateway.forgetting.erasing import erase_linked_turns, erase_person, wrong_link
+from gateway.features.people import service
 from gateway.inbound.access import platform_settings
 from gateway.outbound.outbox import Outbox
-from memory.people.accounts import linked_from
 from memory.scopes import Role
 
 _WHO = "a person's number, name or platform:id"
@@ -61,7 +56,7 @@ async def run(args: argparse.Namespace, config: Config) -> None:
 
 
 async def _listing(core: Core) -> list[dict[str, object]]:
-    return await roster.everyone(core.db, platform_settings(core.config, core.plugins)) + [
+    return await service.everyone(core.db, platform_settings(core.config, core.plugins)) + [
         {
             "person": None,
             "name": row["name"],
@@ -70,71 +65,61 @@ async def _listing(core: Core) -> list[dict[str, object]]:
             "through": f"asks with code {row['code']}",
             "access": False,
         }
-        for row in await asking(core.db, core.clock.now())
+        for row in await service.asking(core.db, core.clock.now())
     ]
 
 
 async def _approve(args: argparse.Namespace, core: Core) -> str:
     async with core.db.write() as tx:
         if ":" in args.code:
-            account = await roster.account_named(tx, args.code)
-            await roster.readmit(tx, account)
-            if args.role:
-                await roster.set_role(tx, account.person, args.role)
+            await service.readmit(tx, args.code, args.role)
             return f"{args.code} has access."
         role = args.role or Role.MEMBER
-        return await approve_code(tx, Outbox(core.clock), args.code, role, core.clock.now())
+        return await service.approve_code(tx, Outbox(core.clock), args.code, role, core.clock.now())
 
 
 async def _role(args: argparse.Namespace, core: Core) -> str:
     async with core.db.write() as tx:
-        await roster.set_role(tx, await roster.person_named(tx, args.person), args.role)
+        await service.set_role(tx, args.person, args.role)
     return f"{args.person} is now a {args.role}."
 
 
 async def _link(args: argparse.Namespace, core: Core) -> str:
     account, person = (
-        await roster.account_named(core.db, args.account),
-        await roster.person_named(core.db, args.person),
+        await service.account_named(core.db, args.account),
+        await service.person_named(core.db, args.person),
     )
     confirm(
         args, f"Let {args.account} read the records of {args.person}, and act with their rights?"
     )
     async with core.db.write() as tx:
-        await roster.link(tx, account.key, account.name, person)
+        await service.link(tx, account.key, account.name, person)
     return "Linked."
 
 
 async def _unlink(args: argparse.Namespace, core: Core) -> str:
-    account = await roster.account_named(core.db, args.account)
-    roster.require_linked(account)
-    chain = await linked_from(core.db, account.id)
+    chain = await service.linked_chain(core.db, args.account)
     if args.forget:
         confirm(args, f"Erase what {args.account} wrote while linked, and the notes made from it?")
-        await erase_linked_turns(core, wrong_link([account, *chain]))
-    async with core.db.write() as tx:
-        await roster.unlink(tx, account)
-    if args.forget and (error := await scrub_backups(core)):
+    if error := await service.unlink(core, chain, forget=args.forget):
         await tell_daemon(core.config.home)
         raise KeryxError(f"{args.account} is unlinked, and its turns are erased here. {error}")
     return "\n".join(
         f"{name} is a person of its own, and gets in only if an allowlist names it."
-        for name in (args.account, *(f"{linked.connector}:{linked.user}" for linked in chain))
+        for name in (args.account, *(linked.label for linked in chain[1:]))
     )
 
 
 async def _remove(args: argparse.Namespace, core: Core) -> str:
     async with core.db.write() as tx:
-        await roster.remove(tx, await roster.person_named(tx, args.person))
+        await service.remove(tx, args.person)
     return f"{args.person} is locked out. `keryx people approve platform:id` lets them back in."
 
 
 async def _erase(args: argparse.Namespace, core: Core) -> str:
-    person = await roster.person_named(core.db, args.person)
+    person = await service.person_named(core.db, args.person)
     confirm(args, f"Erase {args.person} with their conversations, notes, skills, jobs and files?")
-    load_features(core)
-    await erase_person(core, person)
-    if error := await scrub_backups(core):
+    if error := await service.erase(core, person):
         raise KeryxError(f"{args.person} is erased here. {error}")
     return (
         f"{args.person} is erased. Take them off any allowlist, or they come back as someone new.\n"
