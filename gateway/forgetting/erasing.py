@@ -10,8 +10,8 @@ from agent_core.notes.notebook import notebook_of
 from gateway.forgetting.service import record, wipe
 from gateway.forgetting.tables import declared_tables
 from memory.db.database import Reader
+from memory.forget.declarations import erase_in_tables
 from memory.forget.forgetting import Forgetting
-from memory.forget.personal_data import erase_in_tables
 from memory.forget.tombstones import Tombstone
 from memory.journal.edits import delete_turns_of_account
 from memory.notes.store import delete_notes_from_account

@@ -18,8 +18,8 @@ from memory.db.cursors import delete_cursor, read_cursor, save_cursor
 from memory.db.database import Transaction
 from memory.db.whole_file import vacuum
 from memory.excerpts import opening
+from memory.forget.declarations import forget_in_tables
 from memory.forget.forgetting import Forgetting
-from memory.forget.personal_data import forget_in_tables
 from memory.forget.tombstones import Digest, Tombstone, Tombstones
 from memory.journal.edits import delete_older
 from memory.journal.forgetting import bodies_holding

@@ -4,10 +4,15 @@ import importlib
 from functools import cache
 from pathlib import Path
 
-from memory.forget.personal_data import Tables
+from memory.forget.declarations import Tables
 
 _ROOT = Path(__file__).parents[2]
-_FILES = ("memory/tables.py", "memory/*/tables.py", "gateway/features/*/tables.py")
+_FILES = (
+    "memory/personal_data.py",
+    "memory/*/personal_data.py",
+    
+    "gateway/features/*/personal_data.py",
+)
 
 
 @cache

@@ -55,3 +55,7 @@ async def revoke(
             "There is no such grant.", fix="/tools and `keryx tools grants` list them."
         )
     return rule
+
+
+async def delete_grant(tx: Transaction, grant: int) -> None:
+    await tx.run("DELETE FROM grants WHERE id = ?", grant)

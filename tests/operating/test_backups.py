@@ -15,7 +15,7 @@ from config.errors import KeryxError
 from config.home import Home
 from config.locks import FileLock
 from gateway.features.backups import sealed
-from gateway.features.backups.schedule import last_run, schedules
+from gateway.features.backups.schedule import ScheduledCommands, last_run, schedules
 from memory.db import schema
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
@@ -258,7 +258,10 @@ async def test_the_daemon_backs_up_on_schedule_and_tells_of_a_failure(idle_world
 async def test_a_default_home_is_backed_up_each_night_without_waking_its_host(world, keryx):
     await world.owner.dm("Hello")
     (world.home.root / "checkpoints").mkdir(exist_ok=True)
-    assert (world.home.backups.exists(), await ScheduledCommands(world.gateway).next_work()) == (False, None)
+    assert (world.home.backups.exists(), await ScheduledCommands(world.gateway).next_work()) == (
+        False,
+        None,
+    )
     world.clock.skip(86400)
     await until(lambda: list(world.home.backups.glob("keryx-*")))
     with tarfile.open(*world.home.backups.glob("keryx-*")) as tar:

@@ -7,6 +7,7 @@ from config.clock import Clock
 from config.home import Home
 from gateway.features.cron.jobs import due_jobs, pause_job, save_job
 from gateway.features.restart.chat import RESTART_CURSOR
+from gateway.features.subagents.store import end_all_subagents
 from memory.db.cursors import delete_cursor, delete_platform_cursors
 from memory.db.database import Database, Transaction
 from memory.journal.entries import ApprovalAnswered, Entry, Outcome, TurnEnded, Verdict

@@ -19,28 +19,32 @@ from memory.people.accounts import (
     put_account,
     separate,
 )
+from memory.people.given_access import given_access
+from memory.people.grants import delete_grant
 from memory.people.people import add_person, save_role
+from memory.people.rooms import unmark_personal
 from memory.scopes import OWNER_ID, Role
-
-_STATEMENTS = {
-    "grant": ("grants", "DELETE FROM grants WHERE id = ?"),
-    "personal": ("personal rooms", "UPDATE rooms SET personal = 0 WHERE id = ?"),
-    "training": ("consents to training", "DELETE FROM training_consents WHERE scope = ?"),
-}
+from memory.training import set_consent
 
 
 async def revoke_again(tx: Transaction, taken: Mapping[str, AccessChange]) -> Counter[str]:
     """How many of each kind. Links go first, so that no lock-out hits someone else's person."""
     done = Counter[str]()
-    for kind, row, access in await tx.all("SELECT kind, id, access FROM given_access"):
-        if digest_of(access) not in taken:
+    for given in await given_access(tx):
+        if digest_of(given.access) not in taken:
             continue
-        if kind in _STATEMENTS:
-            label, statement = _STATEMENTS[kind]
-            await tx.run(statement, row)
-            done[label] += 1
+        kind, row, named = given.kind, given.id, json.loads(given.access)[-1]
+        if kind == "grant":
+            await delete_grant(tx, row)
+            done["grants"] += 1
+        elif kind == "personal":
+            await unmark_personal(tx, named)
+            done["personal rooms"] += 1
+        elif kind == "training":
+            await set_consent(tx, named, given=False)
+            done["consents to training"] += 1
         elif kind == "account":
-            done["links and keys"] += await _detach(tx, row, json.loads(access)[-1])
+            done["links and keys"] += await _detach(tx, row, named)
         elif kind == "webhook" and (job := await get_job(tx, row)):
             await pause_job(tx, job)
             done["webhooks, now paused"] += 1

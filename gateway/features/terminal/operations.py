@@ -13,6 +13,7 @@ from gateway.features.host import Host
 from gateway.inbound.routing import direct_key
 from gateway.sessions.approvals import question_for
 from memory.journal.entries import Answer, Message, Origin
+from memory.journal.listing import UNTITLED, list_conversations
 from memory.journal.lookups import typed_on
 from memory.journal.store import Journal
 from memory.queues.backlog import pending_questions, unfinished_on
@@ -83,9 +84,7 @@ class TerminalOperations(HostedFeature):
     async def _conversations(self, _: Mapping[str, Any]) -> list[dict[str, object]]:
         found = await list_conversations(self._db, OWNER_SCOPE, _CONVERSATIONS, only_resumable=True)
         return [
-            {"id": each.id, "active_at": each.active_at, "name": name}
-            for each in found
-            if (name := each.label()) is not None
+            {"id": c.id, "active_at": c.active_at, "name": c.label() or UNTITLED} for c in found
         ]
 
     async def _journal(self, place: str) -> Journal:

@@ -5,7 +5,7 @@ import pytest
 
 from gateway.forgetting.tables import declared_tables
 from memory.db.schema import migrate
-from memory.forget.personal_data import ByScope, DropRows, Follows, Personal, Redact
+from memory.forget.declarations import ByScope, DropRows, Follows, Personal, Redact
 
 PERSONAL = {name: table for name, table in declared_tables().items() if isinstance(table, Personal)}
 

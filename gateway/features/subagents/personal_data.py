@@ -1,6 +1,6 @@
 """How subagents are forgotten, erased and exported."""
 
-from memory.forget.personal_data import NO_WORDS, Follows, Personal, Tables
+from memory.forget.declarations import NO_WORDS, Follows, Personal, Tables
 
 TABLES: Tables = {
     "subagents": Personal(forget=NO_WORDS, erase=Follows("conversations"), exports=()),

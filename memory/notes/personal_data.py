@@ -1,6 +1,6 @@
 """How notes are forgotten, erased and exported."""
 
-from memory.forget.personal_data import (
+from memory.forget.declarations import (
     ByScope,
     DropRows,
     Elsewhere,

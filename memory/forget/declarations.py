@@ -1,6 +1,6 @@
 """What a store says of each table: how its rows are forgotten, erased and exported.
 
-It says so in `TABLES`, in a `tables.py` beside it. A backup takes every table whole.
+It says so in `TABLES`, in a `personal_data.py` beside it. A backup takes every table whole.
 """
 
 from collections.abc import Awaitable, Callable, Mapping

@@ -1,6 +1,6 @@
 """How the records of imports are forgotten, erased and exported."""
 
-from memory.forget.personal_data import NotPersonal, Tables
+from memory.forget.declarations import NotPersonal, Tables
 
 TABLES: Tables = {
     "migrated": NotPersonal("digests of what was imported, so that a second run adds nothing back"),

@@ -1,6 +1,6 @@
 """How skills are forgotten, erased and exported."""
 
-from memory.forget.personal_data import ByScope, Elsewhere, Export, Follows, Personal, Tables
+from memory.forget.declarations import ByScope, Elsewhere, Export, Follows, Personal, Tables
 
 TABLES: Tables = {
     "skills": Personal(

@@ -1,6 +1,6 @@
 """How people and their access are forgotten, erased and exported."""
 
-from memory.forget.personal_data import (
+from memory.forget.declarations import (
     NO_WORDS,
     ByScope,
     DropRows,

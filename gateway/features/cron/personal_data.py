@@ -1,6 +1,6 @@
 """How jobs and webhooks are forgotten, erased and exported."""
 
-from memory.forget.personal_data import NO_WORDS, ByScope, Elsewhere, Follows, Personal, Tables
+from memory.forget.declarations import NO_WORDS, ByScope, Elsewhere, Follows, Personal, Tables
 
 TABLES: Tables = {
     "jobs": Personal(forget=Elsewhere("forgetting.py"), erase=ByScope(), exports=()),

@@ -1,6 +1,6 @@
 """How seen feed entries are forgotten, erased and exported."""
 
-from memory.forget.personal_data import (
+from memory.forget.declarations import (
     ByScope,
     Kept,
     Personal,

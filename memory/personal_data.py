@@ -1,6 +1,6 @@
-"""How the remaining tables are forgotten, erased and exported."""
+"""How the tables of db/ and marks.py are forgotten, erased and exported."""
 
-from memory.forget.personal_data import (
+from memory.forget.declarations import (
     NO_WORDS,
     ByScope,
     Kept,

@@ -1,6 +1,6 @@
 """How imported conversations are forgotten, erased and exported."""
 
-from memory.forget.personal_data import ByScope, Export, Follows, Kept, Personal, Redact, Tables
+from memory.forget.declarations import ByScope, Export, Follows, Kept, Personal, Redact, Tables
 
 TABLES: Tables = {
     "imported_conversations": Personal(

@@ -1,0 +1,19 @@
+"""Every piece of access in force, for a restore to compare with what was taken away since."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from memory.db.database import Reader
+
+
+@dataclass(frozen=True)
+class GivenAccess:
+    kind: str
+    id: Any
+    """Its key in its own table, whose type depends on `kind`."""
+    access: str
+    """JSON: its kind, then what names it in any copy of the database."""
+
+
+async def given_access(db: Reader) -> list[GivenAccess]:
+    return [GivenAccess(**row) for row in await db.all("SELECT kind, id, access FROM given_access")]
