@@ -10,7 +10,6 @@ _ROOT = Path(__file__).parents[2]
 _FILES = (
     "memory/personal_data.py",
     "memory/*/personal_data.py",
-    
     "gateway/features/*/personal_data.py",
 )
 

@@ -12,9 +12,9 @@ from connectors.api import INSTANCE, NAME, Api
 from connectors.envelope import Address, Envelope, Sender, Session
 from connectors.http import HttpError, Request, Response, Route
 from gateway.features.contract import HostedFeature
+from gateway.features.people.keys import account_of
 from gateway.http.chat_request import ChatRequest
 from gateway.http.exchange import Exchange
-from gateway.http.keys import account_of
 from memory.db.cursors import delete_cursor, read_cursor, save_cursor
 from memory.people.accounts import Account
 

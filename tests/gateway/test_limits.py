@@ -1,7 +1,7 @@
 import pytest
 
 from config.errors import KeryxError
-from gateway.http.keys import issue_key
+from gateway.features.people.keys import issue_key
 from memory.transcripts.files import read_transcripts
 from tests.fakes.model import calls
 from tests.world import STRANGER

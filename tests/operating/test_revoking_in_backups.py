@@ -5,7 +5,7 @@ import json
 import pytest
 
 from config.editing import save_variables
-from gateway.http.keys import account_of
+from gateway.features.people.keys import account_of
 from tests.fakes.model import calls, says
 from tests.gateway.inbound.test_linked_access import gets_in, join
 from tests.operating.test_forgetting_in_backups import holding, notes

@@ -24,7 +24,7 @@ from memory.people.grants import delete_grant
 from memory.people.people import add_person, save_role
 from memory.people.rooms import unmark_personal
 from memory.scopes import OWNER_ID, Role
-from memory.training import set_consent
+from memory.training.store import set_consent
 
 
 async def revoke_again(tx: Transaction, taken: Mapping[str, AccessChange]) -> Counter[str]:

@@ -8,8 +8,8 @@ from config.settings import Config
 from connectors.http import serves_http
 from gateway.console.output import add_json_flag, add_yes_flag, print_listing
 from gateway.control import tell_daemon
+from gateway.features.people.keys import all_keys, issue_key, revoke_key
 from gateway.features.people.service import person_named
-from gateway.http.keys import all_keys, issue_key, revoke_key
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from config.errors import KeryxError
+from gateway.features.people.keys import account_of
 from gateway.features.people.service import link
-from gateway.http.keys import account_of
 from gateway.outbound.outbox import Reply
 from memory.people.accounts import home_of
 from memory.scopes import OWNER_ID
