@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from agent_core.core import Core
 from agent_core.hooks import hooks_of
 from agent_core.notes.notebook import notebook_of
-from gateway.forgetting.service import record, wipe
 from gateway.forgetting.tables import declared_tables
+from gateway.forgetting.wipe import save_tombstone, wipe
 from memory.db.database import Reader
 from memory.forget.declarations import erase_in_tables
 from memory.forget.forgetting import Forgetting
@@ -35,7 +35,7 @@ async def erase_person(core: Core, person: int, again: Tombstone | None = None) 
         for hook in hooks_of(core):
             await hook.forget(tx, Forgetting.of_everything(scope))
         await delete_person(tx, person)
-        await record(tx, home, tombstone)
+        await save_tombstone(tx, home, tombstone)
     await wipe(core)
 
 
@@ -55,5 +55,5 @@ async def erase_linked_turns(core: Core, link: Tombstone) -> None:
         for account in await accounts_quoted(tx, link):
             await delete_notes_from_account(tx, link.scope, account)
             await delete_turns_of_account(tx, account, link.scope)
-        await record(tx, core.config.home, link)
+        await save_tombstone(tx, core.config.home, link)
     await wipe(core)

@@ -1,4 +1,4 @@
-"""Forgetting, from the preview to the last byte on disk, and the retention period."""
+"""Forgetting words: the plan, its preview, and carrying it out."""
 
 import asyncio
 from collections.abc import Mapping
@@ -8,32 +8,21 @@ from pathlib import Path
 from agent_core.core import Core
 from agent_core.hooks import hooks_of
 from agent_core.notes.notebook import notebook_of
-from config.errors import KeryxError
-from config.home import Home
 from gateway.forgetting.files import find_stored, left_in_workspace, received_files
 from gateway.forgetting.plan import Erasure
 from gateway.forgetting.queues import forget_in_queues
 from gateway.forgetting.tables import declared_tables
-from memory.db.cursors import delete_cursor, read_cursor, save_cursor
-from memory.db.database import Transaction
-from memory.db.whole_file import vacuum
+from gateway.forgetting.wipe import owe_wipe, save_tombstone, wipe
 from memory.excerpts import opening
 from memory.forget.declarations import forget_in_tables
 from memory.forget.forgetting import Forgetting
-from memory.forget.tombstones import Digest, Tombstone, Tombstones
-from memory.journal.edits import delete_older
-from memory.journal.forgetting import bodies_holding
-from memory.journal.store import rewritten
-from memory.queues.outbox import delete_failed_replies
+from memory.forget.tombstones import Digest, Tombstone
 from memory.scopes import Scopes
 
 OUT_OF_REACH = (
     "Beyond my reach: copies and exports that were taken elsewhere, git history, the chat "
     "platform, the model's provider and any external memory provider."
 )
-SCRUB_OWED = "scrub_owed"
-"""The cursor that is set until the backups have been rewritten."""
-_WIPE_OWED = "wipe_owed"
 _SHOWN = 8
 _EXCERPT = 100
 
@@ -104,63 +93,11 @@ async def forget(core: Core, erasure: Erasure, again: Tombstone | None = None) -
         for hook in hooks_of(core):
             await hook.forget(tx, forgetting)
         await forget_in_queues(tx, forgetting)
-        await _owe_wipe(tx)
+        await owe_wipe(tx)
         received = await asyncio.to_thread(received_files, home, scope)
         doomed = [path for path in received if path.name in erasure.received]
         for path in (*doomed, *(home.blobs / scope / blob for blob in erasure.blobs)):
             await asyncio.to_thread(path.unlink, missing_ok=True)
-        await record(tx, home, tombstone)
+        await save_tombstone(tx, home, tombstone)
     await wipe(core)
     return await asyncio.to_thread(left_in_workspace, core, forgetting)
-
-
-async def record(tx: Transaction, home: Home, tombstone: Tombstone) -> None:
-    await save_cursor(tx, SCRUB_OWED, tombstone.id)
-    await asyncio.to_thread(Tombstones(home).add, tombstone)
-
-
-async def wipe(core: Core) -> None:
-    """Leave no byte of deleted rows in the indexes, the free space or the write-ahead log."""
-    async with core.db.write() as tx:
-        await _owe_wipe(tx)
-        for hook in hooks_of(core):
-            await hook.purge(tx)
-    if cause := await vacuum(core.db.path):
-        raise KeryxError(
-            f"It is deleted, but traces may be left in {core.db.path.name}: {cause}.",
-            fix="Mend that, and Keryx wipes them at its next start.",
-        )
-    async with core.db.write() as tx:
-        await delete_cursor(tx, _WIPE_OWED)
-
-
-async def finish_wipe(core: Core) -> None:
-    """After a crash between a deletion and its wipe."""
-    if await read_cursor(core.db, _WIPE_OWED):
-        await wipe(core)
-
-
-async def expire(core: Core, before: float) -> None:
-    """Delete the finished turns that are older than `before`, and their files. Notes stay."""
-    async with core.db.write() as tx:
-        await delete_failed_replies(tx, before)
-        if not await delete_older(tx, before):
-            return
-        await _owe_wipe(tx)
-    for scope, path in await asyncio.to_thread(_older, core.config.home, before):
-        if not await bodies_holding(core.db, scope, path.name, most=1):
-            await asyncio.to_thread(path.unlink, missing_ok=True)
-    await wipe(core)
-
-
-async def _owe_wipe(tx: Transaction) -> None:
-    await save_cursor(tx, _WIPE_OWED, "yes")
-    await rewritten(tx)
-
-
-def _older(home: Home, before: float) -> list[tuple[str, Path]]:
-    """Blobs and received files, each with its scope."""
-    files = [(blob.parent.name, blob) for blob in home.blobs.glob("*/*")]
-    for scope in (folder.name for folder in home.root.glob("scopes/*")):
-        files += [(scope, path) for path in received_files(home, scope)]
-    return [(scope, path) for scope, path in files if path.stat().st_mtime < before]

@@ -1,1 +1,6 @@
-"""A message's way in: who may write, which lane it joins, and the inbox."""
+"""A message's way in. A connector calls `Admission.accept`, which asks:
+
+access.py    who wrote it, and whether they get in
+routing.py   which lane it joins
+inbox.py     to store it and wake that lane; `sessions/` goes on from there
+"""

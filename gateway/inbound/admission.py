@@ -86,7 +86,7 @@ class Admission:
             account = _PERSONAL.format(address.connector.upper())
         account = await self._features.screen(tx, envelope, account)
         if not isinstance(account, Account):
-            await self._turn_away(tx, envelope, account)
+            await self._refuse(tx, envelope, account)
             return
         place = await self._place_to_answer(tx, envelope, account)
         lane = await route(tx, envelope, account)
@@ -121,7 +121,7 @@ class Admission:
         connector = self._connectors.get(address.connector)
         return connector is None or connector.capabilities(address).reachable
 
-    async def _turn_away(self, tx: Transaction, envelope: Envelope, reason: str) -> None:
+    async def _refuse(self, tx: Transaction, envelope: Envelope, reason: str) -> None:
         address = envelope.address
         if not envelope.direct:
             await unmark_personal(tx, room_place(address))

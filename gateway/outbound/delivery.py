@@ -107,7 +107,7 @@ class Delivery:
             self._nudges[place] = asyncio.Event()
             try:
                 await _Sending(self, connector, address, stored, self._nudges[place]).run()
-            except _Away:
+            except _NobodyAttached:
                 return
             except _Rewritten:
                 continue
@@ -115,7 +115,7 @@ class Delivery:
                 del self._nudges[place]
 
 
-class _Away(Exception):
+class _NobodyAttached(Exception):
     """Nobody is attached to the address. The connector says when somebody is."""
 
 
@@ -244,7 +244,7 @@ class _Sending:
 
     def _check_attached(self) -> None:
         if isinstance(self.connector, Attended) and not self.connector.attached(self.address):
-            raise _Away
+            raise _NobodyAttached
 
     def _note(self, error: Exception) -> None:
         log.warning("reply delayed", place=str(self.address), reason=str(error))

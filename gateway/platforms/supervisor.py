@@ -31,8 +31,9 @@ class Health:
     undeliverable: int = 0
 
     def __str__(self) -> str:
-        queue = f", {self.waiting} replies waiting" * bool(self.waiting)
-        queue += f", {self.undeliverable} undeliverable" * bool(self.undeliverable)
+        queue = f", {self.waiting} replies waiting" if self.waiting else ""
+        if self.undeliverable:
+            queue += f", {self.undeliverable} undeliverable"
         error = f". Last error: {self.last_error}" if self.last_error else ""
         return f"{self.name}: {self.state}{queue}{error}"
 

@@ -76,7 +76,7 @@ class Systemd:
         await self._systemctl("restart", self.path.name)
 
     async def problems(self) -> list[KeryxError]:
-        reinstall = "keryx gateway install" + " --system" * self.system
+        reinstall = "keryx gateway install --system" if self.system else "keryx gateway install"
         found = program_problems(runs(read_text(self.path) or "")[0], reinstall)
         if not self.system and not await self._lingers():
             found.append(

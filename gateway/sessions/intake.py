@@ -22,7 +22,7 @@ log = structlog.get_logger()
 MESSAGE_CHARACTERS = 200_000
 ATTACHMENT_BYTES = 50 * 1024 * 1024
 ATTACHMENTS = 20
-_DOWNLOAD_PATIENCE = 120
+_DOWNLOAD_SECONDS = 120
 _EDITED = Context("edit", "The person edited an earlier message. This is its new text.")
 _TAINTS = {"forward": "a forwarded message", "other": "a quoted message"}
 
@@ -46,7 +46,7 @@ class AttachmentReader(Protocol):
 
 
 @dataclass(frozen=True)
-class Taken:
+class Prepared:
     entry: Message | Aside | None
     """None if nothing in it could be read."""
     problems: tuple[str, ...] = ()
@@ -58,7 +58,7 @@ class Intake:
     connectors: Connectors
     reader_of: Callable[[Attachment], AttachmentReader | None]
 
-    async def take_in(self, turn: Turn, arrival: Arrival) -> Taken:
+    async def prepare(self, turn: Turn, arrival: Arrival) -> Prepared:
         body = arrival.body
         words = body.text if isinstance(body, Edit) else arrival.words
         text = body if isinstance(body, Text) else Text(words)
@@ -82,14 +82,18 @@ class Intake:
         files = tuple(file for reading in readings for file in reading.files)
         taint = next(filter(None, (reading.taint for reading in readings)), None)
         if not (words or quoted or files):
-            return Taken(None, tuple(problems))
+            return Prepared(None, tuple(problems))
         if arrival.aside is not None:
-            return Taken(Aside(arrival.aside, f"{quoted}\n{words}".strip(), arrival.origin, taint))
-        context = [*arrival.context, *[_EDITED] * isinstance(body, Edit)]
+            return Prepared(
+                Aside(arrival.aside, f"{quoted}\n{words}".strip(), arrival.origin, taint)
+            )
+        context = list(arrival.context)
+        if isinstance(body, Edit):
+            context.append(_EDITED)
         context += dict.fromkeys(item for reading in readings for item in reading.context)
         context += [Context("told to the person", problem) for problem in problems]
         message = Message(words, arrival.origin, quoted, tuple(context), files, taint)
-        return Taken(await with_context(turn, message), tuple(problems))
+        return Prepared(await with_context(turn, message), tuple(problems))
 
     async def _read(self, turn: Turn, attachment: Attachment) -> Reading:
         reader = self.reader_of(attachment)
@@ -108,7 +112,7 @@ class Intake:
             raise KeryxError(f"Reading it failed with {type(error).__name__}.") from error
 
     async def _download(self, connector: Downloads, attachment: Attachment) -> bytes:
-        deadline, waits = self.clock.steady() + _DOWNLOAD_PATIENCE, backoff()
+        deadline, waits = self.clock.steady() + _DOWNLOAD_SECONDS, backoff()
         while True:
             try:
                 return await connector.download(attachment, ATTACHMENT_BYTES)

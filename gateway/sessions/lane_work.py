@@ -46,7 +46,7 @@ class LaneWork:
     run_command: Callable[[Lane, Turn, Waiting], Awaitable[None]]
 
     async def work_queue(
-        self, number: int, under_way: Callable[[], None], *, inherited: bool
+        self, number: int, let_next_start: Callable[[], None], *, inherited: bool
     ) -> None:
         """Until nothing is left. `inherited`: a turn found open was cut off by a crash."""
         while found := await self._open(number):
@@ -57,7 +57,7 @@ class LaneWork:
             elif journal.turn:
                 if inherited and not isinstance(journal.turn[-1].entry, ApprovalAnswered):
                     await journal.append(Resumed())
-                await self._advance(lane, journal, under_way)
+                await self._advance(lane, journal, let_next_start)
             elif self.lanes.draining or not await self._take_next(lane, journal):
                 return
             inherited = False
@@ -79,11 +79,11 @@ class LaneWork:
         if self.commands.is_command(first.arrival):
             await self._run_command(lane, journal, first)
         elif first.arrival.aside is not None:
-            await self._enter(lane, journal, [first])
+            await self._append_to_journal(lane, journal, [first])
         elif (wait := _rest_follows_in(newest, self.core.clock.now())) and len(items) < 50:
             await self.core.clock.sleep(wait)
         elif not await roll_over(self.core, lane, journal):
-            await self._enter(
+            await self._append_to_journal(
                 lane, journal, [first, *self._joining(first.arrival.origin, items[1:])]
             )
         return True
@@ -98,27 +98,29 @@ class LaneWork:
 
         return list(takewhile(joins, items))
 
-    async def _enter(self, lane: Lane, journal: Journal, items: list[Waiting]) -> None:
+    async def _append_to_journal(self, lane: Lane, journal: Journal, items: list[Waiting]) -> None:
         for item in items:
             origin = item.arrival.origin
             turn = await self._turn(lane, journal, origin)
-            taken = turn and await self.intake.take_in(turn, item.arrival)
+            prepared = turn and await self.intake.prepare(turn, item.arrival)
             async with self.core.db.write() as tx:
                 await self.inbox.handled(tx, item)
-                if taken and taken.problems:
-                    kind = Kind.NOTICE if taken.entry else Kind.FAILURE
-                    await self.outbox.answer(tx, origin, Reply("\n".join(taken.problems), kind))
-                if taken and taken.entry:
-                    await journal.add(tx, taken.entry)
+                if prepared and prepared.problems:
+                    kind = Kind.NOTICE if prepared.entry else Kind.FAILURE
+                    await self.outbox.answer(tx, origin, Reply("\n".join(prepared.problems), kind))
+                if prepared and prepared.entry:
+                    await journal.add(tx, prepared.entry)
 
-    async def _advance(self, lane: Lane, journal: Journal, under_way: Callable[[], None]) -> None:
+    async def _advance(
+        self, lane: Lane, journal: Journal, let_next_start: Callable[[], None]
+    ) -> None:
         origin = journal.origin
 
         async def steer() -> None:
             waiting = await self.inbox.waiting(lane.id)
             own = [item for item in waiting if item.arrival.origin.continues(origin)]
-            await self._enter(lane, journal, self._joining(origin, own))
-            under_way()
+            await self._append_to_journal(lane, journal, self._joining(origin, own))
+            let_next_start()
 
         with self.previews.watch(origin.place) as emit:
             if turn := await self._turn(lane, journal, origin, emit):

@@ -20,7 +20,7 @@ _LOCK_POLL_SECONDS = 0.1
 
 class Work(Protocol):
     async def work_queue(
-        self, lane: int, under_way: Callable[[], None], *, inherited: bool
+        self, lane: int, let_next_start: Callable[[], None], *, inherited: bool
     ) -> None: ...
 
     async def work_urgent(self, lane: int) -> None: ...
@@ -38,7 +38,7 @@ class Lanes:
         self._across_processes = NumberedLocks(core.config.home.run / "lanes.lock")
         self._burst_limit = BurstLimit()
         self._alarms: dict[int, asyncio.Task[None]] = {}
-        self._carried: set[int] = set()
+        self._started_here: set[int] = set()
 
     @property
     def busy(self) -> int:
@@ -66,7 +66,7 @@ class Lanes:
     @contextlib.asynccontextmanager
     async def interrupted(self, lane: int) -> AsyncIterator[Journal]:
         """Halt a lane and hold its journal. It carries on from whatever that then says."""
-        async with self._held(lane, pushing_in=True):
+        async with self._held(lane, interrupt=True):
             try:
                 if (found := await find_lane(self._core.db, lane)) is None:
                     raise KeryxError("That conversation no longer exists.")
@@ -83,24 +83,24 @@ class Lanes:
         self._across_processes.close()
 
     async def _work_queue(self, lane: int) -> None:
-        async with self._held(lane), self._burst_limit.enter() as pass_on:
+        async with self._held(lane), self._burst_limit.enter() as let_next_start:
             if alarm := self._alarms.pop(lane, None):
                 alarm.cancel()
             # A turn that this process had to put down, as on a full disk, is no crash.
-            inherited = lane not in self._carried
-            self._carried.add(lane)
+            inherited = lane not in self._started_here
+            self._started_here.add(lane)
             assert self._work
-            await self._work.work_queue(lane, pass_on, inherited=inherited)
-            self._carried.discard(lane)
+            await self._work.work_queue(lane, let_next_start, inherited=inherited)
+            self._started_here.discard(lane)
 
     async def _work_urgent(self, lane: int) -> None:
         assert self._work
         await self._work.work_urgent(lane)
 
     @contextlib.asynccontextmanager
-    async def _held(self, lane: int, *, pushing_in: bool = False) -> AsyncIterator[None]:
+    async def _held(self, lane: int, *, interrupt: bool = False) -> AsyncIterator[None]:
         lock = self._in_process.setdefault(lane, asyncio.Lock())
-        while pushing_in and lock.locked():
+        while interrupt and lock.locked():
             await self._queued.cancel(lane)
             await asyncio.sleep(0.001)
         async with lock:

@@ -52,7 +52,7 @@ def _is_a_fault(ending: TurnEnded) -> bool:
     return ending.outcome is Outcome.FAILED and not ending.detail.startswith(PAUSED)
 
 
-def as_told(answer: Answer) -> str:
+def text_of_answer(answer: Answer) -> str:
     if answer.cut_off:
         return f"{answer.text}\n\n*(Cut off at the model's length limit.)*"
     return answer.text
@@ -63,7 +63,7 @@ def _reply_for(entry: Entry) -> Reply | None:
         case Answer(text, calls) if calls:
             return Reply(text, Kind.NOTICE) if text else None
         case Answer():
-            return Reply(as_told(entry))
+            return Reply(text_of_answer(entry))
         case ToolResult(name=name, text=text) if text == OUTCOME_UNKNOWN:
             return Reply(
                 f"I was interrupted while `{name}` ran, so its outcome is unknown. "

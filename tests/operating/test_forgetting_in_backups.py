@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from config.codec import strings_in
-from gateway.features.backups import carrying
+from gateway.features.backups import carry_over
 from gateway.features.backups.kept import sole_writer
 from gateway.features.backups.unpacking import Backup
-from gateway.forgetting.service import SCRUB_OWED
+from gateway.forgetting.wipe import SCRUB_OWED
 from memory.db.schema import copy_database
 from memory.forget.forgetting import Forgetting
 from memory.forget.tombstones import Tombstone, recover
@@ -198,7 +198,7 @@ async def test_the_chat_does_not_wait_for_a_long_rewrite_and_a_restart_finishes_
 
 @pytest.mark.parametrize("damaged", [False, True])
 async def test_a_named_table_carries_over_a_restore(bare, keryx, monkeypatch, damaged):
-    monkeypatch.setattr(carrying, "CARRIED_TABLES", ("model_choices",))
+    monkeypatch.setattr(carry_over, "CARRIED_TABLES", ("model_choices",))
 
     def run(sql):
         with contextlib.closing(sqlite3.connect(bare.home.database)) as db, db:

@@ -76,7 +76,8 @@ async def run_on(args: argparse.Namespace, home: Home) -> int | None:
     else:
         await getattr(service, args.action)()
         await _detached(target).stop()  # One that was started by hand is no part of the service.
-        print("The gateway is stopped." + " Its service is removed." * (args.action == "uninstall"))
+        removed = " Its service is removed." if args.action == "uninstall" else ""
+        print(f"The gateway is stopped.{removed}")
     return None
 
 

@@ -29,13 +29,13 @@ async def status(call: Invocation) -> str:
     state = "working" if journal.turn else "idle"
     if pending_question(journal.turn):
         state = "waiting for an approval"
-    queued = len(await call.host.inbox.waiting(call.lane.id))
+    if queued := len(await call.host.inbox.waiting(call.lane.id)):
+        state += f", {queued} queued"
     count = len(journal.entries(Message))
     said = "1 message" if count == 1 else f"{count} messages"
     lines = [
         f"Model: {escape_markdown(turn.model.name)}",
-        f"Conversation {journal.conversation}: {said}, {state}"
-        + f", {queued} queued" * bool(queued),
+        f"Conversation {journal.conversation}: {said}, {state}",
     ]
     if answers := journal.entries(Answer):
         used = answers[-1].usage.input_tokens + answers[-1].usage.output_tokens

@@ -15,7 +15,7 @@ from config.files import printable
 from config.home import Home
 from config.settings import Config
 from gateway.console.output import add_yes_flag, confirm
-from gateway.features.backups.carrying import carry_over
+from gateway.features.backups.carry_over import carry_over
 from gateway.features.backups.cli_backup import ask_passphrase
 from gateway.features.backups.kept import passphrase_of
 from gateway.features.backups.parking import park

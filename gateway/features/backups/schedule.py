@@ -25,7 +25,7 @@ from gateway.features.cron.phrases import parse_schedule
 from gateway.features.cron.schedule import Once
 from gateway.features.cron.settings import zone_for
 from gateway.features.host import Host
-from gateway.forgetting.service import SCRUB_OWED
+from gateway.forgetting.wipe import SCRUB_OWED
 from gateway.outbound.outbox import Reply
 from gateway.service.subcommands import output_of, run_subcommand
 from memory.db.cursors import delete_cursor, read_cursor, save_cursor

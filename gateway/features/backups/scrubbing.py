@@ -10,9 +10,14 @@ from pathlib import Path
 from config.errors import KeryxError
 from config.home import Home
 from config.settings import Config
+from gateway.features.backups.forget_again import (
+    forget_again,
+    holds_any,
+    replaced_homes,
+    tombstones_by_home,
+)
 from gateway.features.backups.kept import kept_backups, passphrase_of, sole_writer
 from gateway.features.backups.packing import CHECKPOINTS, SCRATCH, write_backup
-from gateway.features.backups.replaying import holds_any, replaced_homes, replay, tombstones_by_home
 from gateway.features.backups.sealed import is_locked
 from gateway.features.backups.unpacking import Backup, read_manifest
 from memory.db.schema import BEFORE_UPGRADE
@@ -72,4 +77,4 @@ class _Scrubber:
     async def _replay(self, copy: Home) -> None:
         for each in (copy, *copy.profiles.values()):
             tombstones = self._tombstones.get(each.root.relative_to(copy.root), ())
-            await replay(self._config.moved_to(each), tombstones)
+            await forget_again(self._config.moved_to(each), tombstones)

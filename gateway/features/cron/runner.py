@@ -20,7 +20,7 @@ from gateway.features.host import Host
 from gateway.inbound.inbox import Arrival
 from gateway.sessions.approvals import grants_lacked
 from gateway.sessions.conversations import start_conversation
-from gateway.sessions.replies import as_told
+from gateway.sessions.replies import text_of_answer
 from gateway.workers import Workers
 from memory.db.database import StorageError, Transaction
 from memory.journal.entries import Answer, Context, Origin, Outcome, ToolResult, TurnEnded
@@ -190,4 +190,4 @@ async def _last_answer(tx: Transaction, conversation: int) -> str:
     answer = to_record(row).entry if row else None
     if not isinstance(answer, Answer) or answer.text.strip("*`. \n").upper() == SILENCE:
         return ""
-    return as_told(answer)
+    return text_of_answer(answer)

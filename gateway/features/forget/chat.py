@@ -16,16 +16,9 @@ from gateway.features.commands import Invocation, command
 from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
 from gateway.forgetting.plan import Erasure
-from gateway.forgetting.service import (
-    OUT_OF_REACH,
-    SCRUB_OWED,
-    expire,
-    finish_wipe,
-    forget,
-    outcome,
-    plan,
-    preview,
-)
+from gateway.forgetting.retention import expire
+from gateway.forgetting.service import OUT_OF_REACH, forget, outcome, plan, preview
+from gateway.forgetting.wipe import SCRUB_OWED, finish_wipe
 from gateway.outbound.outbox import Reply
 from memory.db.cursors import read_cursor, save_cursor
 from memory.scopes import Role

@@ -58,10 +58,10 @@ async def run_on(args: argparse.Namespace, home: Home) -> None:
     with unpacked(args.folder or reader.usual_folder(), reader.MARKS) as root:
         if home.root.resolve().is_relative_to(root.resolve()):
             raise KeryxError(f"Keryx's home lies inside {root}.", fix="Set KERYX_HOME elsewhere.")
-        households: list[ImportedHome] = reader.read(root)
-        owners = _owners(args, households, Config(home, os.environ), asking=asking)
+        homes: list[ImportedHome] = reader.read(root)
+        owners = _owners(args, homes, Config(home, os.environ), asking=asking)
         print("Working. Months of conversations take a minute or two.", file=sys.stderr)
-        for old in households:
+        for old in homes:
             target = _home_for(old, home)
             mine = [who for who in owners if not old.profile or who in old.allowed]
             with rehearsal(target) if args.dry_run else contextlib.nullcontext(target) as used:
@@ -71,7 +71,7 @@ async def run_on(args: argparse.Namespace, home: Home) -> None:
                     mine,
                     lambda q: args.grant or (asking and agrees(printable(q))),
                 )
-            _note_shared_bots(old, households[0])
+            _note_shared_bots(old, homes[0])
             print(printable("\n".join(_report(old, target, tally, dry=args.dry_run))), end="\n\n")
             if not args.dry_run:
                 _activate(old, home)
@@ -83,15 +83,14 @@ async def run_on(args: argparse.Namespace, home: Home) -> None:
 
 
 def _owners(
-    args: argparse.Namespace, households: list[ImportedHome], config: Config, *, asking: bool
+    args: argparse.Namespace, homes: list[ImportedHome], config: Config, *, asking: bool
 ) -> Mapping[Who, str]:
-    allowed = {who: name for old in households for who, name in old.allowed.items()}
-    owners = dict(presumed_owners(households[0], config))
+    allowed = {who: name for old in homes for who, name in old.allowed.items()}
+    owners = dict(presumed_owners(homes[0], config))
     if args.owner:
-        owners = {
-            who: "--owner names it" + ", though it was not allowed there" * (who not in allowed)
-            for who in args.owner
-        }
+        named = "--owner names it"
+        unlisted = f"{named}, though it was not allowed there"
+        owners = {who: named if who in allowed else unlisted for who in args.owner}
     elif asking and allowed:
         owners = dict.fromkeys(
             _ask_which(allowed | dict.fromkeys(owners.keys() - allowed, ""), owners), "you said so"

@@ -15,7 +15,14 @@ from gateway.features.cron.schedule import Interval, Once
 from gateway.features.importers import reading
 from gateway.features.importers.hermes_chats import read_chats
 from gateway.features.importers.imported_home import ImportedHome, OldJob, Place, Who
-from gateway.features.importers.reading import Tree, filled, forgiving, listed, moment, parsed
+from gateway.features.importers.reading import (
+    Tree,
+    filled,
+    listed,
+    moment,
+    parsed,
+    skipping_malformed,
+)
 from memory.notes.store import Target
 from memory.skills.folders import find_skills, main_text
 from memory.skills.format import read_card, slug
@@ -51,7 +58,7 @@ def _fill(home: ImportedHome) -> ImportedHome:
     config = Tree(home.root / "config.yaml", yaml.safe_load)
     reading.read_variables(home, home.root / ".env")
     for part in (_persona, _memories, _keys, _models, _settings, _backend, _access, _skills, _jobs):
-        with forgiving(home, part.__name__.strip("_")):
+        with skipping_malformed(home, part.__name__.strip("_")):
             part(home, config)
     home.chats = lambda: read_chats(home)
     config.take("_config_version")
@@ -92,7 +99,7 @@ def _keys(home: ImportedHome, config: Tree) -> None:
 
 def _models(home: ImportedHome, config: Tree) -> None:
     for server in config.take("custom_providers") or ():
-        with forgiving(home, "one of custom_providers"):
+        with skipping_malformed(home, "one of custom_providers"):
             _server(home, server, str(server.get("name")))
     main = config.take("model") or {}
     main = {"default": main} if isinstance(main, str) else main
@@ -140,7 +147,7 @@ def _model(home: ImportedHome, entry: dict[str, Any]) -> str | None:
 def _settings(home: ImportedHome, config: Tree) -> None:
     home.settings |= {ours: filled(home, config.take(*theirs)) for theirs, ours in _PLAIN.items()}
     home.settings["timezone"] = home.variables.pop("HERMES_TIMEZONE", home.settings["timezone"])
-    with forgiving(home, "mcp_servers"):
+    with skipping_malformed(home, "mcp_servers"):
         home.mcp = dict(config.take("mcp_servers") or {})
     if config.peek("memory", "provider") == "honcho":
         home.settings["memory.provider"] = config.take("memory", "provider")
@@ -188,7 +195,7 @@ def _access(home: ImportedHome, config: Tree) -> None:
             home.allow(bot[1].lower(), everywhere)
     for folder in ("pairing", "platforms/pairing"):
         for path in sorted(home.root.glob(f"{folder}/*-approved.json")):
-            with forgiving(home, path.name):
+            with skipping_malformed(home, path.name):
                 for user, entry in parsed(path).items():
                     who = Who(path.name.removesuffix("-approved.json"), user)
                     home.allowed[who] = str(entry.get("user_name") or "")
@@ -202,12 +209,12 @@ def _skills(home: ImportedHome, config: Tree) -> None:
     manifest = (read_text(own / ".bundled_manifest") or "").split("\n")
     bundled = {slug(line.partition(":")[0]) for line in manifest}
     wanted = set()
-    with forgiving(home, "skills/.usage.json"):
+    with skipping_malformed(home, "skills/.usage.json"):
         usage = parsed(own / ".usage.json").items()
         wanted |= {slug(n) for n, uses in usage if uses.get("use_count") or uses.get("patch_count")}
     named = read_text(home.root / "cron" / "jobs.json", reading.FILE_BYTES) or ""
     for folder in (folder for root in roots for folder in find_skills(root)):
-        with forgiving(home, f"the skill {folder.name}"):
+        with skipping_malformed(home, f"the skill {folder.name}"):
             name = read_card(main_text(folder) or "", folder.name).name
             if name in bundled - wanted and f'"{name}"' not in named:
                 why = "it came with Hermes and was never used; `keryx skills install DIR` adds one"
@@ -224,7 +231,7 @@ def _jobs(home: ImportedHome, config: Tree) -> None:
     home.files |= {str(path.relative_to(home.root)): path for path in scripts}
     stored = parsed(home.root / "cron" / "jobs.json")
     for number, job in enumerate(stored if isinstance(stored, list) else stored.get("jobs", ()), 1):
-        with forgiving(home, f"job {number}"):
+        with skipping_malformed(home, f"job {number}"):
             home.jobs.append(_job(home, job))
     if any(home.root.glob("cron/output/*/*")):
         home.skip("cron/output", "the runs come along as conversations")

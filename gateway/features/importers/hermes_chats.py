@@ -6,7 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gateway.features.importers.imported_home import Chat, ImportedHome, Place, Who
-from gateway.features.importers.reading import database, forgiving, rows, tool_result, words_of
+from gateway.features.importers.reading import (
+    database,
+    rows,
+    skipping_malformed,
+    tool_result,
+    words_of,
+)
 from memory.journal.entries import Answer, Message, ToolCall, ToolResult
 from memory.transcripts.importing import Line, Transcript
 
@@ -17,7 +23,7 @@ Row = Mapping[str, Any]
 
 
 def read_chats(home: ImportedHome) -> Iterator[Chat]:
-    with forgiving(home, "state.db"), database(home.root / "state.db") as db:
+    with skipping_malformed(home, "state.db"), database(home.root / "state.db") as db:
         sessions = {row["id"]: row for row in rows(db, "sessions", "ORDER BY started_at")}
         for name, session in sessions.items():
             if (place := _place(home, session, sessions)) is None:
@@ -25,7 +31,7 @@ def read_chats(home: ImportedHome) -> Iterator[Chat]:
                 continue
             lines = []
             for row in rows(db, "messages", "WHERE session_id = ? ORDER BY id", name):
-                with forgiving(home, f"message {row['id']}"):
+                with skipping_malformed(home, f"message {row['id']}"):
                     if not (row.get("active", 1) or row.get("compacted")):
                         home.skip("some messages", "they had been undone")
                     elif entry := _entry(row):

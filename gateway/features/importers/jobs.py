@@ -89,7 +89,7 @@ async def _job(core: Core, old: ImportedHome, job: OldJob, people: ImportedPeopl
         " ".join(well_formed(job.name).split())[:NAME_CHARACTERS],
         person,
         scope,
-        well_formed(job.prompt) or "Follow the skills." * (not options.verbatim),
+        well_formed(job.prompt) or ("" if options.verbatim else "Follow the skills."),
         schedule,
         options,
         job.enabled and not missed,

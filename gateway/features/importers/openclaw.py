@@ -16,7 +16,7 @@ from gateway.features.cron.schedule import Interval, Once
 from gateway.features.importers import openclaw_settings, reading
 from gateway.features.importers.imported_home import ImportedHome, OldJob
 from gateway.features.importers.openclaw_chats import read_chats
-from gateway.features.importers.reading import Tree, forgiving, moment, parsed, rows
+from gateway.features.importers.reading import Tree, moment, parsed, rows, skipping_malformed
 from memory.notes.files import parse
 from memory.notes.store import Target
 from memory.skills.folders import find_skills
@@ -58,7 +58,7 @@ def usual_folder() -> Path:
 def read(root: Path) -> list[ImportedHome]:
     path = next((root / name for name in MARKS[:-1] if (root / name).exists()), root / MARKS[0])
     config = Tree(path)
-    with reading.essential(path):
+    with reading.refusing_malformed(path):
         agents = _agents(config)
     with reading.database(root / "state" / "openclaw.sqlite") as state:
         return [_fill(root, name, agents, Tree(path), state) for name in agents]
@@ -86,7 +86,7 @@ def _fill(
     reading.read_variables(home, root / ".env")
     openclaw_settings.read(home, config, state, name, agents[name].get("model"))
     for part in (_persona, _memories, _skills, _jobs):
-        with forgiving(home, part.__name__.strip("_")):
+        with skipping_malformed(home, part.__name__.strip("_")):
             part(agent)
     home.chats = lambda: read_chats(home, root / "agents" / name)
     why = f"it stays in {agent.workspace}"
@@ -121,7 +121,7 @@ def _memories(agent: _Agent) -> None:
         agent.home.notes += [(target, label + item) for item in items]
 
     for path in sorted(agent.workspace.glob("memory/**/[!.]*.md")):
-        with forgiving(agent.home, path.name):
+        with skipping_malformed(agent.home, path.name):
             add(Target.MEMORY, read_text(path, reading.FILE_BYTES) or "", f"{path.stem}: ")
     for target in Target:
         text = agent.written(f"{target.upper()}.md")
@@ -154,7 +154,7 @@ def _jobs(agent: _Agent) -> None:
         for row in rows(agent.state, "cron_jobs")
     ]
     for number, job in enumerate(stored, 1):
-        with forgiving(home, f"job {number}"):
+        with skipping_malformed(home, f"job {number}"):
             whose = job.get("agentId")
             if whose != agent.name and (whose or home.profile):
                 continue

@@ -14,10 +14,10 @@ from gateway.features.importers.imported_home import Chat, ImportedHome, Place, 
 from gateway.features.importers.reading import (
     FILE_BYTES,
     database,
-    forgiving,
     moment,
     parsed,
     rows,
+    skipping_malformed,
     tool_result,
     whole,
     words_of,
@@ -36,11 +36,11 @@ _OPERATORS = ("webchat", "cli", "tui")
 
 def read_chats(home: ImportedHome, folder: Path) -> Iterator[Chat]:
     sessions: dict[str, tuple[str, str]] = {}
-    with forgiving(home, "sessions.json"):
+    with skipping_malformed(home, "sessions.json"):
         for key, entry in parsed(folder / "sessions" / "sessions.json").items():
             sessions[entry["sessionId"]] = (key, entry.get("lastChannel") or "")
     path = folder / "agent" / "openclaw-agent.sqlite"
-    with forgiving(home, path.name), database(path) as db:
+    with skipping_malformed(home, path.name), database(path) as db:
         archives = [
             *rows(db, "session_transcript_archives"),
             *rows(db, "session_transcript_cold_archives"),
@@ -49,10 +49,10 @@ def read_chats(home: ImportedHome, folder: Path) -> Iterator[Chat]:
             if row.get("session_key"):
                 sessions[row["session_id"]] = (row["session_key"], row.get("channel") or "")
         for row in (row for row in archives if row["archive_blob"]):
-            with forgiving(home, row["session_id"]):
+            with skipping_malformed(home, row["session_id"]):
                 yield from _split(home, row["session_id"], _lines(row["archive_blob"]), sessions)
         for name in (row["session_id"] for row in windows):
-            with forgiving(home, name):
+            with skipping_malformed(home, name):
                 events = rows(db, "transcript_events", "WHERE session_id = ? ORDER BY seq", name)
                 lines = (e["event_json"] or _lines(e["event_zstd"])[0] for e in events)
                 yield from _split(home, name, lines, sessions)
@@ -61,7 +61,7 @@ def read_chats(home: ImportedHome, folder: Path) -> Iterator[Chat]:
             if ".deleted." in file.name:
                 home.skip(file.name, "the conversation had been deleted")
             elif not re.search(r"\.trajectory\.|\.lock$", file.name):
-                with forgiving(home, file.name):
+                with skipping_malformed(home, file.name):
                     name = names.get(file.name) or re.split(r"\.|-topic-", file.name)[0]
                     yield from _split(home, name, _lines(whole(file)), sessions)
 
@@ -90,7 +90,7 @@ def _split(
     shares: defaultdict[Who | None, list[Line]] = defaultdict(list)
     places, speakers = dict[Who | None, Place](), dict[str, Place]()
     for number, text in enumerate(filter(str.strip, events)):
-        with forgiving(home, f"a line of {name}"):
+        with skipping_malformed(home, f"a line of {name}"):
             event = json.loads(text)
             if event.get("type") != "message" or not (entry := _entry(event["message"])):
                 continue

@@ -9,7 +9,7 @@ from typing import Any
 from config.files import read_text
 from gateway.features.importers import reading
 from gateway.features.importers.imported_home import ImportedHome, Who
-from gateway.features.importers.reading import Tree, filled, forgiving, parsed, rows
+from gateway.features.importers.reading import Tree, filled, parsed, rows, skipping_malformed
 
 _WIRES = {"anthropic-messages": "messages", "openai-responses": "responses"}
 _CHANNELS = {
@@ -25,16 +25,16 @@ _CHANNELS = {
 def read(
     home: ImportedHome, config: Tree, state: sqlite3.Connection, agent: str, model: Any
 ) -> None:
-    with forgiving(home, "env"):
+    with skipping_malformed(home, "env"):
         named = (config.take("env", "vars") or {}) | (config.take("env") or {})
         home.variables |= {name: text for name, text in named.items() if isinstance(text, str)}
-    with forgiving(home, "models.providers"):
+    with skipping_malformed(home, "models.providers"):
         for name, provider in (config.take("models", "providers") or {}).items():
-            with forgiving(home, f"the provider {name}"):
+            with skipping_malformed(home, f"the provider {name}"):
                 _provider(home, name, provider)
-    with forgiving(home, "the stored keys"):
+    with skipping_malformed(home, "the stored keys"):
         _stored_keys(home, state, home.root / "agents" / agent / "agent")
-    with forgiving(home, "the model"):
+    with skipping_malformed(home, "the model"):
         usual = config.take("agents", "defaults", "model")
         chosen = model or usual or {}
         chosen = {"primary": chosen} if isinstance(chosen, str) else chosen
@@ -42,16 +42,16 @@ def read(
         fallbacks = [model_here(home, name) for name in chosen.get("fallbacks", ())]
         home.settings["models.fallbacks"] = list(filter(None, fallbacks))
     home.settings["timezone"] = config.take("agents", "defaults", "userTimezone")
-    with forgiving(home, "session.reset.idleMinutes"):
+    with skipping_malformed(home, "session.reset.idleMinutes"):
         if minutes := config.take("session", "reset", "idleMinutes"):
             home.settings["rollover_hours"] = minutes / 60
-    with forgiving(home, "mcp.servers"):
+    with skipping_malformed(home, "mcp.servers"):
         home.mcp = dict(config.take("mcp", "servers") or {})
-    with forgiving(home, "channels"):
+    with skipping_malformed(home, "channels"):
         for platform in list(config.peek("channels") or ()):
-            with forgiving(home, f"the channel {platform}"):
+            with skipping_malformed(home, f"the channel {platform}"):
                 _channel(home, config, platform)
-    with forgiving(home, "the paired users"):
+    with skipping_malformed(home, "the paired users"):
         _people(home, config, state)
     for key in ("meta", "wizard", "auth"):  # Bookkeeping.
         config.take(key)

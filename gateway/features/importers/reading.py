@@ -42,7 +42,7 @@ _PROVIDERS = {
 
 
 @contextlib.contextmanager
-def forgiving(home: ImportedHome, what: str) -> Iterator[None]:
+def skipping_malformed(home: ImportedHome, what: str) -> Iterator[None]:
     """Any part of a home may have any shape. One that has the wrong one is listed, and skipped."""
     try:
         yield
@@ -52,7 +52,7 @@ def forgiving(home: ImportedHome, what: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def essential(path: Path) -> Iterator[None]:
+def refusing_malformed(path: Path) -> Iterator[None]:
     """For the settings, which name the workspace and the time zone, so that all hangs on them."""
     try:
         yield
@@ -86,7 +86,7 @@ class Tree:
     """Settings that are ticked off as they are read, so that the rest can be listed."""
 
     def __init__(self, path: Path, parse: Callable[[str], Any] = loose_json) -> None:
-        with essential(path):
+        with refusing_malformed(path):
             self._rest = dict(parsed(path, parse))
         self._name = path.name
 
@@ -114,7 +114,7 @@ def _keys(table: Mapping[str, Any], depth: int) -> Iterator[str]:
 
 
 def read_variables(home: ImportedHome, path: Path) -> None:
-    with forgiving(home, path.name):
+    with skipping_malformed(home, path.name):
         why = "it is not NAME=value"
         home.variables |= read_dotenv(path, lambda line: home.skip(f"line {line} of .env", why))
 
@@ -136,7 +136,9 @@ def provider_here(name: str) -> str | None:
 
 def keep_key(home: ImportedHome, provider: str, key: str) -> None:
     here = provider_here(provider) or ""
-    names = PRESETS[here].keys if here in PRESETS else ("OPENAI_API_KEY",) * (here == "openai")
+    names = PRESETS[here].keys if here in PRESETS else ()
+    if here == "openai" and here not in PRESETS:
+        names = ("OPENAI_API_KEY",)
     known = [home.variables[name] for name in names if name in home.variables]
     if names and not known:
         home.variables[names[0]] = key
@@ -207,7 +209,7 @@ def words_of(content: object) -> str:
     if not isinstance(content, list):
         return str(content or "")
     parts = (part if isinstance(part, dict) else {"text": part} for part in content)
-    said = (p.get("text") or "[an image]" * ("image" in p.get("type", "")) for p in parts)
+    said = (p.get("text") or ("[an image]" if "image" in p.get("type", "") else "") for p in parts)
     return "\n".join(filter(None, said))
 
 

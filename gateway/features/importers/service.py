@@ -18,7 +18,7 @@ from config.settings import Config
 from gateway.features.importers.imported_home import Chat, ImportedHome, Who
 from gateway.features.importers.jobs import Consent, import_jobs
 from gateway.features.importers.people import ImportedPeople
-from gateway.features.importers.reading import forgiving, whole
+from gateway.features.importers.reading import skipping_malformed, whole
 from gateway.features.importers.settings import import_settings
 from gateway.features.importers.store import Tally, mark_imported, was_imported
 from memory.journal.entries import Message, Origin
@@ -65,7 +65,7 @@ async def _files(core: Core, old: ImportedHome, tally: Tally) -> None:
         files["SOUL.md"] = old.persona
     for name, source in files.items():
         kind = "persona" if name == "SOUL.md" else "files"
-        with forgiving(old, name):
+        with skipping_malformed(old, name):
             data = whole(source) if isinstance(source, Path) else source.encode()
             if await was_imported(core.db, name, data):
                 tally.count(kind, new=False)

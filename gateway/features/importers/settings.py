@@ -13,7 +13,7 @@ from config.plugins import Plugins
 from config.secrets import SECRET_NAME
 from config.settings import Config
 from gateway.features.importers.imported_home import ImportedHome
-from gateway.features.importers.reading import UNUSED, forgiving
+from gateway.features.importers.reading import UNUSED, skipping_malformed
 from gateway.features.importers.store import Tally
 from memory.skills.folders import main_text
 
@@ -51,7 +51,7 @@ def import_settings(config: Config, old: ImportedHome, tally: Tally) -> None:
 def _variables(saved: Config, catalog: Catalog, old: ImportedHome, tally: Tally) -> None:
     wanted = json.dumps([old.mcp, old.settings], default=str)
     for folder in old.skills:
-        with forgiving(old, f"the skill in {folder}"):
+        with skipping_malformed(old, f"the skill in {folder}"):
             wanted += f" {main_text(folder)}"
     wanted += " ".join(f"{preset.variable}_BASE_URL" for preset in PRESETS.values())
     wanted += " EMAIL_HOME_ADDRESS MODAL_TOKEN_ID"

@@ -13,7 +13,8 @@ from gateway.control import tell_daemon
 from gateway.features.notes.service import NoteService
 from gateway.features.pages import Action, Asked
 from gateway.features.skills import service
-from gateway.forgetting.service import forget, outcome, plan, preview, wipe
+from gateway.forgetting.service import forget, outcome, plan, preview
+from gateway.forgetting.wipe import wipe
 from memory.journal.turns import find_record
 from memory.notes.history import NoteRevision, revisions_since
 from memory.notes.store import Target

@@ -10,8 +10,8 @@ from config.home import Home
 from config.plugins import Plugins
 from config.settings import Config
 from gateway.features.backups.allowlists import narrow_settings, note_settings
-from gateway.features.backups.replaying import replaced_homes, replay, tombstones_by_home
-from gateway.features.backups.revoking import revoke_again
+from gateway.features.backups.forget_again import forget_again, replaced_homes, tombstones_by_home
+from gateway.features.backups.revoke_again import revoke_again
 from memory.db.database import Database
 from memory.db.revocations import AccessChange, Revocations
 from memory.db.whole_file import copy_rows
@@ -32,7 +32,7 @@ async def carry_over(old: Home, restored: Home, environ: dict[str, str]) -> list
         except sqlite3.Error as error:  # A damaged database is a common reason for a restore.
             problems.append(f"{source} cannot be read ({error}), so none of its records is kept.")
         if tombstones.get(within):
-            await replay(Config(each, environ), tombstones[within])
+            await forget_again(Config(each, environ), tombstones[within])
         if revoked := await _keep_revoked(old, each, within, environ):
             whose = f" in {within.name}" if within.name else ""
             problems.append(f"Access taken away since stays so{whose}: {', '.join(revoked)}.")

@@ -31,7 +31,7 @@ def replaced_homes(home: Home) -> list[Home]:
     return [Home(path) for path in sorted(home.backups.glob("replaced-*")) if path.is_dir()]
 
 
-async def replay(copy: Config, tombstones: Sequence[Tombstone]) -> None:
+async def forget_again(copy: Config, tombstones: Sequence[Tombstone]) -> None:
     """Only those that the copy does not have: its words may have been said again since the rest."""
     known = Tombstones(copy.home)
     done = {tombstone.id for tombstone in await asyncio.to_thread(known.all)}
