@@ -23,7 +23,7 @@ import psutil
 
 from agent_core.loop.opening import open_core
 from gateway.control import ask_daemon
-from gateway.features.cron.jobs import save_job
+from gateway.features.cron.store import save_job
 from memory.scopes import OWNER_SCOPE
 from tests.agent_core.skills import skills_folder, write_skill
 from tests.benchmarks.many_jobs import reminder

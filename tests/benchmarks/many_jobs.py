@@ -14,8 +14,9 @@ import psutil
 
 from agent_core.loop.opening import open_core
 from gateway.control import tell_daemon
-from gateway.features.cron.jobs import Job, Options, save_job
+from gateway.features.cron.jobs import Job, Options
 from gateway.features.cron.phrases import parse_schedule
+from gateway.features.cron.store import save_job
 from tests.fakes.model import FakeModel
 from tests.fakes.server import until
 from tests.fakes.telegram import FakeTelegram

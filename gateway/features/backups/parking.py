@@ -5,7 +5,7 @@ from collections import Counter
 from agent_core.loop.steps import pending_question
 from config.clock import Clock
 from config.home import Home
-from gateway.features.cron.jobs import due_jobs, pause_job, save_job
+from gateway.features.cron.store import due_jobs, pause_job, save_job, skip_unfinished_runs
 from gateway.features.restart.chat import RESTART_CURSOR
 from gateway.features.subagents.store import end_all_subagents
 from memory.db.cursors import delete_cursor, delete_platform_cursors
@@ -56,14 +56,10 @@ async def _park_queues(tx: Transaction) -> Counter[str]:
 
 
 async def _park_jobs(tx: Transaction, now: float) -> Counter[str]:
-    runs = await tx.all(
-        "UPDATE job_runs SET state = 'skipped', ended_at = ?, event = '', error = ?"
-        " WHERE ended_at IS NULL RETURNING id",
-        *(now, PARKED),
-    )
+    runs = await skip_unfinished_runs(tx, now, PARKED)
     for job in (missed := await due_jobs(tx, now, -1)):
         if (planned := job.planned(now)).next_run:
             await save_job(tx, planned)
         else:
             await pause_job(tx, job)
-    return Counter({"job runs": len(runs) + len(missed)})
+    return Counter({"job runs": runs + len(missed)})

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from connectors.api import NAME as API
-from gateway.features.cron.jobs import get_job, pause_job, save_job
+from gateway.features.cron.store import get_job, pause_job, save_job
 from memory.db.database import Transaction
 from memory.db.revocations import ENTRY, AccessChange, digest_of
 from memory.people.accounts import (

@@ -12,9 +12,8 @@ from connectors import contract
 from connectors.markdown import escape_markdown
 from gateway.features.commands import Invocation, command
 from gateway.features.contract import HostedFeature
-from gateway.features.cron.jobs import Shelf, get_job
 from gateway.features.cron.reports import private_chat
-from gateway.features.cron.runs import job_of_conversation
+from gateway.features.cron.store import VisibleJobs, get_job, job_of_conversation
 from gateway.features.host import Host
 from gateway.features.people.service import person_named
 from gateway.features.subagents.store import first_ancestor
@@ -107,7 +106,7 @@ class BudgetCommand(HostedFeature):
         if kind is Kind.JOB:
             number = re.fullmatch(r"#?([0-9]{1,18})", who)
             anyones = await get_job(db, int(number[1])) if number else None
-            return (anyones or await Shelf(OWNER_SCOPE, OWNER_ID).find(db, who)).id
+            return (anyones or await VisibleJobs(OWNER_SCOPE, OWNER_ID).find(db, who)).id
         raise KeryxError("Only a job or a member has a budget by name.", fix=_HINT)
 
     async def _whose(self, kind: Kind, subject: object, *, named: bool = True) -> str:

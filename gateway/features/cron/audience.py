@@ -11,8 +11,9 @@ from gateway.inbound.routing import room_place
 from gateway.outbound.destinations import Destination, Destinations
 from memory.people.accounts import home_of
 from memory.people.people import Person
+from memory.people.rooms import open_room
 
-NOBODYS = "job-"
+EMPTY_SCOPE = "job-"
 """With the job's number: a scope that starts empty, so that a run reads only shared records."""
 _NEED_NO_PLATFORM = {"origin", "here", "home", "me", LOCAL}
 
@@ -46,7 +47,7 @@ class Audiences:
         only = readers.pop() if len(readers) == 1 else None
         # Sending to another person does not open their records.
         allowed = only == person.scope or (only and not any(c.direct for c in chats.values()))
-        scope = only if only and (allowed or only == job.scope) else f"{NOBODYS}{job.id}"
+        scope = only if only and (allowed or only == job.scope) else f"{EMPTY_SCOPE}{job.id}"
         return Audience(tuple(chats.values()), scope, tuple(problems))
 
     async def _resolve(self, name: str, job: Job, person: Person) -> Destination | None:
@@ -68,7 +69,8 @@ class Audiences:
         address = Address.parse(chat.place)
         settings = destinations.platforms.get(address.connector)
         if settings and address.chat in settings.allowed_groups:  # It has yet to speak.
-            await db.run("INSERT OR IGNORE INTO rooms (place) VALUES (?)", room_place(address))
+            async with db.write() as tx:
+                await open_room(tx, room_place(address))
             return await destinations.describe(chat.place)
         return chat
 

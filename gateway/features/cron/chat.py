@@ -1,103 +1,126 @@
-"""What a person can do with jobs from a chat, whether they type it or the model asks for them."""
+"""`/cron` and `/timezone`. What a person types needs no approval."""
 
-from dataclasses import dataclass, replace
+import contextlib
+import re
 
 from agent_core.turn import Turn
 from config.errors import KeryxError
-from connectors.markdown import escape_markdown
-from gateway.features.cron.jobs import Job, Options, pause_job, remove_job, resume_job
-from gateway.features.cron.plan import Plan, summary
-from gateway.features.cron.planner import NO_DAEMON, Planner, Wish
-from gateway.features.cron.runs import delivery_of, recent_runs
-from gateway.features.cron.schedule import spoken
-from gateway.features.cron.scheduler import Scheduler
+from connectors.markdown import code_block, escape_markdown
+from gateway.features.commands import Command, Invocation, command
+from gateway.features.cron.phrases import PHRASE_CHARACTERS, parse_schedule
+from gateway.features.cron.planner import JobRequest
+from gateway.features.cron.schedule import find_zone, spoken
+from gateway.features.cron.service import Control, Jobs, LocalScheduler
 from gateway.features.cron.settings import zone_for
-from gateway.outbound.destinations import Destination
-from memory.db.database import Transaction
-from memory.people.people import find_person
+from gateway.features.cron.wording import NO_DAEMON, SYNONYMS, confirmation, listing
+from gateway.sessions.approvals import visible
+from memory.people.people import set_timezone
+from memory.scopes import Role
 
-CONTROLS = ("pause", "resume", "run", "remove")
-SYNONYMS = {"add": "create", "edit": "update", "delete": "remove", "cancel": "remove"}
-_LISTED = 100
 _RUNS_SHOWN = 10
+USAGE = """\
+/cron – list the jobs
+/cron add every weekday at 9am | what to do
+/cron remind me in 20 minutes to call Mum
+/cron edit JOB | its new schedule
+/cron show, pause, resume, run, remove or runs, then the job's name or number"""
+_TWO_PARTS = re.compile(r"""["“]([^"”]+)["”]\s+["“]?(.+?)["”]?|([^|\n]+)[|\n](.+)""", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class ChatJobs:
-    turn: Turn
-    planner: Planner
-    scheduler: Scheduler
+def cron_command(local: LocalScheduler) -> Command:
+    @command("cron", role=Role.MEMBER)
+    async def cron(call: Invocation) -> str:
+        """List, add and change scheduled jobs"""
+        jobs = await Jobs.in_turn(call.turn, local)
+        action, rest = call.action_and_rest
+        match action := SYNONYMS.get(action, action):
+            case "" | "list":
+                return listing(await jobs.all())
+            case "runs":
+                return await _history(call.turn, jobs, rest)
+            case "show":
+                plan = await jobs.plan_of(await jobs.find_own(rest))
+                return code_block(plan.describe(call.host.clock.now()))
+            case "create" | "remind" | "update":
+                await _save(call, jobs, action, rest)
+            case "grant":
+                await _grant(call, jobs, rest)
+            case "pause" | "resume" | "run" | "remove":
+                await _control(call, jobs, Control(action), rest)
+            case _:
+                return USAGE
+        return "" if await jobs.announce() else NO_DAEMON
 
-    @classmethod
-    async def of(cls, turn: Turn, scheduler: Scheduler) -> "ChatJobs":
-        if (person := await find_person(turn.core.db, turn.origin.person)) is None:
-            raise KeryxError("Jobs belong to a person, and this conversation has none.")
-        return cls(turn, Planner(turn.core, person, turn.scopes.own), scheduler)
-
-    async def plan_new(self, wish: Wish, taint: str | None) -> Plan:
-        if not wish.schedule:
-            raise KeryxError("A job needs a schedule, such as “every weekday at 9am”.")
-        turn = self.turn
-        options = Options(origin=await self._origin(), directory=turn.origin.directory, taint=taint)
-        return await self.planner.plan(self.planner.blank(options), wish)
-
-    async def controlled(self, action: str, name: str) -> Job:
-        return await self.planner.find(name, only_to_stop=action in ("pause", "remove"))
-
-    async def control(self, tx: Transaction, action: str, job: Job) -> str:
-        match action:
-            case "pause":
-                await pause_job(tx, job)
-                return f"Paused {job.label}."
-            case "resume":
-                return f"Resumed {summary(await resume_job(tx, job, self.turn.core.clock.now()))}."
-            case "run":
-                await self.scheduler.run_now(tx, job)
-                return f"Started {job.label}. Its output goes where it always does."
-        await remove_job(tx, job)
-        return f"Removed {job.label}."
-
-    async def warning(self) -> str:
-        """Call after any change."""
-        return "" if await self.scheduler.announce() else NO_DAEMON
-
-    async def listed(self) -> list[Job]:
-        jobs = await self.planner.shelf.all(self.turn.core.db)
-        return [job for job in jobs if job.state != "done"]
-
-    async def listing(self) -> str:
-        jobs = await self.listed()
-        lines = [f"Job {summary(job)}" for job in jobs[:_LISTED]]
-        lines += [f"And {len(jobs) - _LISTED:,} more."] * (len(jobs) > _LISTED)
-        return "\n".join(lines) or "There are no jobs here."
-
-    async def history(self, name: str) -> str:
-        """Causes can be private, so a room sees only states."""
-        core, shelf, lines = self.turn.core, self.planner.shelf, []
-        jobs = [await shelf.find(core.db, name)] if name else await shelf.all(core.db)
-        zone = zone_for(core.config, self.turn.timezone)
-        for run in await recent_runs(core.db, jobs, _RUNS_SHOWN):
-            line = f"{spoken(run.due_at, zone)}, job {run.job}: {run.state}"
-            line += f", delivery {await delivery_of(core.db, run)}"
-            if self.turn.direct and (cause := run.error or run.undelivered):
-                line += f". {escape_markdown(' '.join(cause.split())[-300:])}"
-            if self.turn.direct and run.needs:
-                needs = escape_markdown(repr(list(run.needs)))
-                line += f". It lacked {needs}: `/cron grant {run.id}` allows that"
-            lines.append(line)
-        return "\n".join(lines) or "There have been no runs."
-
-    async def _origin(self) -> Destination | None:
-        """None for a passing conversation, such as a one-shot command's."""
-        turn = self.turn
-        lane = await turn.core.db.value(
-            "SELECT key FROM lanes WHERE conversation = ?", turn.journal.conversation
-        )
-        if not turn.origin.place or not lane or turn.origin.unattended or lane.startswith("side:"):
-            return None
-        return Destination(turn.origin.place, turn.scopes.own, lane, turn.direct)
+    return cron
 
 
-def with_grants(job: Job, rules: tuple[str, ...]) -> Job:
-    grants = tuple(dict.fromkeys((*job.options.grants, *rules)))
-    return replace(job, options=replace(job.options, grants=grants))
+async def _control(call: Invocation, jobs: Jobs, control: Control, name: str) -> None:
+    job = await jobs.find_own(name, control)
+    async with call.settle(None) as tx:
+        await call.answer(tx, confirmation(control, await jobs.control(tx, control, job)))
+
+
+async def _history(turn: Turn, jobs: Jobs, name: str) -> str:
+    """Causes can be private, so a room sees only states."""
+    chosen, lines = [await jobs.find(name)] if name else await jobs.all(), []
+    for run, delivery in await jobs.runs(chosen, _RUNS_SHOWN):
+        line = f"{spoken(run.due_at, jobs.zone)}, job {run.job}: {run.state}, delivery {delivery}"
+        if turn.direct and (cause := run.error or run.undelivered):
+            line += f". {escape_markdown(' '.join(cause.split())[-300:])}"
+        if turn.direct and run.needs:
+            needs = escape_markdown(repr(list(run.needs)))
+            line += f". It lacked {needs}: `/cron grant {run.id}` allows that"
+        lines.append(line)
+    return "\n".join(lines) or "There have been no runs."
+
+
+async def _save(call: Invocation, jobs: Jobs, action: str, rest: str) -> None:
+    if action == "remind":
+        rest = re.sub(r"(?i)^(me|us) ", "", rest)
+    if parts := _TWO_PARTS.fullmatch(rest):
+        first, second = filter(None, parts.groups())
+    elif action == "remind" and " to " in rest:
+        first, second = _when_and_what(rest, jobs.zone, call.host.clock.now())
+    else:
+        raise KeryxError(f"That needs two parts, with | between them.\n{USAGE}")
+    if action == "update":
+        plan = await jobs.plan_edit(first, JobRequest(schedule=second))
+    else:
+        request = JobRequest(schedule=first, prompt=second, verbatim=action == "remind")
+        plan = await jobs.plan_in_turn(call.turn, request, taint=None)
+    async with call.settle(None) as tx:
+        plan = await jobs.save(tx, plan)
+        facts = code_block(plan.describe(call.host.clock.now()))
+        await call.answer(tx, f"Saved as job {plan.job.id}.\n\n{facts}")
+
+
+def _when_and_what(text: str, zone: str, now: float) -> tuple[str, str]:
+    """Either side may hold a “to” of its own, so the longest schedule wins."""
+    for to in reversed([*re.finditer(" to ", text[:PHRASE_CHARACTERS])]):
+        with contextlib.suppress(KeryxError):  # If none parses, planning says why.
+            parse_schedule(text[: to.start()], zone, now)
+            return text[: to.start()], text[to.end() :]
+    when, _, what = text.partition(" to ")
+    return when, what
+
+
+async def _grant(call: Invocation, jobs: Jobs, typed: str) -> None:
+    number = int(typed) if re.fullmatch(r"\d{1,15}", typed) else None
+    async with call.settle(None) as tx:
+        job, run = await jobs.grant_needs(tx, number, direct=call.turn.direct)
+        rules = code_block(visible("\n".join(run.needs)))
+        await call.answer(tx, f"From its next run on, {job.label} may use:\n\n{rules}")
+
+
+@command("timezone")
+async def timezone(call: Invocation) -> str | None:
+    """Show or set your time zone"""
+    now = call.host.clock.now()
+    if not call.argument:
+        zone = zone_for(call.host.config, call.turn.timezone)
+        return f"I use `{zone}` for you: it is {spoken(now, zone)}. To change it: /timezone Athens"
+    zone = find_zone(call.argument)
+    reply = f"You are now on `{zone}`: it is {spoken(now, zone)}. Existing jobs keep their zones."
+    async with call.settle(reply) as tx:
+        await set_timezone(tx, call.turn.origin.person, zone)
+    return None

@@ -9,6 +9,7 @@ from config.errors import KeryxError
 from gateway.features.cron.inputs import Inputs
 from gateway.features.cron.jobs import SHORTEST_GAP, Job, Options
 from gateway.features.cron.settings import CronSettings
+from gateway.features.cron.store import count_other_jobs
 from gateway.features.loading import load_features
 from memory.people.people import Person
 from memory.scopes import Role
@@ -42,11 +43,7 @@ async def _check_member(core: Core, job: Job) -> None:
     if _too_often(job, core.clock.now()):
         raise KeryxError("Only the owner's jobs can run more than once a minute.")
     limit = core.config.read(CronSettings).jobs_per_member
-    others = await core.db.value(
-        "SELECT count(*) FROM jobs WHERE person = ? AND id != ? AND runs_left IS NOT 0",
-        *(job.person, job.id),
-    )
-    if others >= limit:
+    if await count_other_jobs(core.db, job) >= limit:
         raise KeryxError(f"You can have up to {limit} jobs.", fix="Remove one first.")
 
 

@@ -18,15 +18,16 @@ from gateway.console.numbers import between, count
 from gateway.console.output import add_json_flag, add_yes_flag, print_listing
 from gateway.control import tell_daemon
 from gateway.features.cron.feature import Cron
-from gateway.features.cron.flags import add_job_flags, owners_planner, wish_of
-from gateway.features.cron.jobs import Job, pause_job, remove_job, resume_job
+from gateway.features.cron.flags import add_job_flags, request_of
+from gateway.features.cron.jobs import Job
 from gateway.features.cron.phrases import parse_schedule
-from gateway.features.cron.planner import NO_DAEMON, Planner
-from gateway.features.cron.runs import Run, delivery_of, get_run, recent_runs
+from gateway.features.cron.runs import Run
 from gateway.features.cron.schedule import find_zone, instant, iso
-from gateway.features.cron.scheduler import add_manual_run
-from gateway.features.cron.settings import zone_for
+from gateway.features.cron.service import Control, Jobs, delivery_of
+from gateway.features.cron.store import get_run
+from gateway.features.cron.wording import NO_DAEMON
 from gateway.features.host import RunGateway
+from memory.people.people import set_timezone
 from memory.scopes import OWNER_ID
 
 _JOB = "a job's name or number"
@@ -81,60 +82,67 @@ async def run_with_gateway(
         _print_next(args, args.timezone)
         return
     async with open_core(config) as core:
-        planner = await owners_planner(core)
-        zone = zone_for(config, planner.person.timezone)
+        jobs = await Jobs.by_owner(core)
         match args.action:
             case "next":
-                _print_next(args, zone)
+                _print_next(args, jobs.zone)
             case "list":
-                jobs = [_job_item(job) for job in await planner.shelf.all(core.db) if job.schedule]
+                items = [_job_item(job) for job in await jobs.all() if job.schedule]
                 columns = ("id", "name", "schedule", "timezone", "state", "next_run")
-                print_listing(args, jobs, columns, "There are no jobs.")
+                print_listing(args, items, columns, "There are no jobs.")
             case "runs":
-                await _print_runs(args, core, planner, zone)
-            case "timezone":
-                if args.zone:
-                    zone = find_zone(args.zone)
-                    await core.db.run("UPDATE people SET timezone = ? WHERE id = ?", zone, OWNER_ID)
+                await _print_runs(args, jobs)
+            case "timezone" if args.zone:
+                async with core.db.write() as tx:
+                    await set_timezone(tx, OWNER_ID, zone := find_zone(args.zone))
                 print(zone)
+            case "timezone":
+                print(jobs.zone)
+            case "show":
+                plan = await jobs.plan_of(await jobs.find_own(args.job))
+                print(printable(plan.describe(core.clock.now())))
             case "run":
-                await _run_now(core, await planner.find(args.job), run_gateway)
+                await _run_now(core, jobs, await jobs.find_own(args.job), run_gateway)
             case _:
-                print(printable(await _change(args, core, planner)))
-                if not await tell_daemon(config.home) and args.action in _NEED_A_DAEMON:
+                change = _control if args.action in list(Control) else _save
+                print(printable(await change(args, core, jobs)))
+                if not await jobs.announce() and args.action in _NEED_A_DAEMON:
                     print(NO_DAEMON, file=sys.stderr)
 
 
-async def _change(args: argparse.Namespace, core: Core, planner: Planner) -> str:
-    job, now = await planner.find(args.job) if "job" in args else planner.blank(), core.clock.now()
-    if args.action in ("add", "create", "edit"):
-        plan = await planner.plan(job, wish_of(args))
-        async with core.db.write() as tx:
-            plan = await plan.save(tx)
-        return f"Saved as job {plan.job.id}.\n{plan.describe(core.clock.now())}"
+async def _save(args: argparse.Namespace, core: Core, jobs: Jobs) -> str:
+    if args.action == "edit":
+        plan = await jobs.plan_edit(args.job, request_of(args))
+    else:
+        plan = await jobs.plan_new(request_of(args))
     async with core.db.write() as tx:
-        if args.action in ("pause", "remove"):
-            await (pause_job if args.action == "pause" else remove_job)(tx, job)
-            return f"{args.action.capitalize()}d job {job.id}, {job.name}."
-        if args.action == "resume":
-            job = await resume_job(tx, job, now)
-    return (await planner.as_it_is(job)).describe(now)
+        plan = await jobs.save(tx, plan)
+    return f"Saved as job {plan.job.id}.\n{plan.describe(core.clock.now())}"
 
 
-async def _run_now(core: Core, job: Job, run_gateway: RunGateway) -> None:
+async def _control(args: argparse.Namespace, core: Core, jobs: Jobs) -> str:
+    job = await jobs.find_own(args.job, control := Control(args.action))
+    async with core.db.write() as tx:
+        job = await jobs.control(tx, control, job)
+    if control is Control.RESUME:
+        return (await jobs.plan_of(job)).describe(core.clock.now())
+    return f"{'Paused' if control is Control.PAUSE else 'Removed'} job {job.id}, {job.name}."
+
+
+async def _run_now(core: Core, jobs: Jobs, job: Job, run_gateway: RunGateway) -> None:
     """In the daemon, or with none, in this process."""
-    home = core.config.home
-    if await tell_daemon(home):
+    if await jobs.announce():
         async with core.db.write() as tx:
-            number = await add_manual_run(tx, job, core.clock.now())
+            number = await jobs.run_now(tx, job)
         ended = await _ended(core, number, by_daemon=True)
     else:
-        async with run_gateway(core.config, only={}) as gateway:
-            (cron,) = (feature for feature in hooks_of(gateway.core) if isinstance(feature, Cron))
-            async with gateway.db.write() as tx:
-                number = await cron.scheduler.run_now(tx, job)
+        async with run_gateway(core.config, only={}) as host:
+            (cron,) = (hook for hook in hooks_of(host.core) if isinstance(hook, Cron))
+            here = await Jobs.by_owner(host.core, cron.local)
+            async with host.db.write() as tx:
+                number = await here.run_now(tx, job)
             ended = await _ended(core, number, by_daemon=False)
-        if not await tell_daemon(home) and await delivery_of(core.db, ended) == "waiting":
+        if not await jobs.announce() and await delivery_of(core.db, ended) == "waiting":
             print("The gateway is not running. It will deliver this when it is.", file=sys.stderr)
     if ended.needs:
         print(printable(f"It was refused for want of: {', '.join(ended.needs)}"), file=sys.stderr)
@@ -193,9 +201,9 @@ def _job_item(job: Job) -> dict[str, object]:
     }
 
 
-async def _print_runs(args: argparse.Namespace, core: Core, planner: Planner, zone: str) -> None:
-    jobs = [await planner.find(args.job)] if args.job else await planner.shelf.all(core.db)
-    names = {job.id: job.name for job in jobs}
+async def _print_runs(args: argparse.Namespace, jobs: Jobs) -> None:
+    chosen = [await jobs.find(args.job)] if args.job else await jobs.all()
+    names, zone = {job.id: job.name for job in chosen}, jobs.zone
     items = [
         {
             "id": found.id,
@@ -204,12 +212,12 @@ async def _print_runs(args: argparse.Namespace, core: Core, planner: Planner, zo
             "started": found.started_at and iso(found.started_at, zone),
             "ended": found.ended_at and iso(found.ended_at, zone),
             "state": found.state,
-            "delivery": await delivery_of(core.db, found),
+            "delivery": delivery,
             "error": found.error or found.undelivered,
             "needs": found.needs,
             "output": found.output,
         }
-        for found in await recent_runs(core.db, jobs, args.limit)
+        for found, delivery in await jobs.runs(chosen, args.limit)
     ]
     columns = ("id", "job", "due", "state", "delivery", "error")
     print_listing(args, items, columns, "There have been no runs.")

@@ -11,8 +11,9 @@ from config.files import printable
 from config.settings import Config
 from connectors.http import serves_http
 from gateway.console.output import add_json_flag, add_yes_flag, print_listing
-from gateway.features.cron.flags import add_job_flags, owners_planner, wish_of
-from gateway.features.cron.webhooks import AUTHS, add_webhook
+from gateway.features.cron.flags import add_job_flags, request_of
+from gateway.features.cron.service import Jobs
+from gateway.features.cron.webhooks import AUTHS
 
 _SHORTEST_SECRET = 16
 
@@ -34,39 +35,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace, config: Config) -> None:
     async with open_core(config) as core:
+        jobs = await Jobs.by_owner(core)
         if args.action == "add":
-            await _add(args, core)
+            await _add(args, core, jobs)
         elif args.action == "list":
-            rows = await core.db.all(
-                "SELECT webhooks.name, '/webhooks/' || webhooks.name AS path, auth, events,"
-                " enabled, prompt FROM webhooks JOIN jobs ON job = jobs.id ORDER BY 1"
-            )
-            items = [{**row, "enabled": bool(row["enabled"])} for row in rows]
+            items = [
+                {
+                    "name": hook.name,
+                    "path": f"/webhooks/{hook.name}",
+                    "auth": hook.auth,
+                    "events": hook.events,
+                    "enabled": job.enabled,
+                    "prompt": job.prompt,
+                }
+                for hook, job in await jobs.webhooks()
+            ]
             columns = ("name", "path", "auth", "events", "enabled")
             print_listing(args, items, columns, "There are no webhooks.")
         else:
-            async with core.db.write() as tx:
-                if not await tx.value(
-                    "DELETE FROM jobs WHERE id = (SELECT job FROM webhooks WHERE name = ?)"
-                    " RETURNING id",
-                    args.name,
-                ):
-                    raise KeryxError("There is no such webhook.", fix="See `keryx webhook list`.")
+            await jobs.remove_webhook(args.name)
             print("Removed.")
 
 
-async def _add(args: argparse.Namespace, core: Core) -> None:
+async def _add(args: argparse.Namespace, core: Core, jobs: Jobs) -> None:
     secret = core.config.variable(args.secret_from) if args.secret_from else secrets.token_hex(24)
     if not secret or len(secret) < _SHORTEST_SECRET:
         raise KeryxError(
             f"That variable does not hold a secret of {_SHORTEST_SECRET} characters or more.",
             fix="Give its name, not its value, and set it in the environment or .env.",
         )
-    planner = await owners_planner(core)
-    plan = await planner.plan(planner.blank(), wish_of(args))
-    async with core.db.write() as tx:
-        plan = await plan.save(tx)
-        await add_webhook(tx, plan.job, args.auth, secret, "".join(args.events.split()))
+    plan = await jobs.add_webhook(request_of(args), args.auth, secret, "".join(args.events.split()))
     print(printable(plan.describe(core.clock.now())))
     print(f"Path: /webhooks/{plan.job.name}")
     if not args.secret_from:

@@ -1,61 +1,50 @@
 """The owner's jobs, with their latest runs."""
 
-from agent_core.core import Core
-from gateway.control import DaemonDown, daemon_status, tell_daemon
-from gateway.features.cron import jobs
-from gateway.features.cron.runs import delivery_of, recent_runs
-from gateway.features.cron.scheduler import add_manual_run
-from gateway.features.pages import Action, Asked
-from memory.scopes import OWNER_ID, OWNER_SCOPE
+from functools import partial
 
-_SHELF = jobs.Shelf(OWNER_SCOPE, OWNER_ID)
+from agent_core.core import Core
+from config.errors import KeryxError
+from gateway.control import DaemonDown, daemon_status
+from gateway.features.cron.jobs import Job
+from gateway.features.cron.service import Control, Jobs
+from gateway.features.pages import Action, Asked
+
 _RUNS = 5
 
 
 def actions(core: Core) -> dict[str, Action]:
-    return JobsPage(core).actions()
+    return {"jobs": partial(_list, core), "job.change": partial(_change, core)}
 
 
-class JobsPage:
-    def __init__(self, core: Core) -> None:
-        self._core, self._db, self._home = core, core.db, core.config.home
+async def _list(core: Core, _: Asked) -> object:
+    jobs = await Jobs.by_owner(core)
+    return [await _item(jobs, job) for job in await jobs.all()]
 
-    def actions(self) -> dict[str, Action]:
-        return {"jobs": self._jobs, "job.change": self._change_job}
 
-    async def _jobs(self, _: Asked) -> object:
-        return [
+async def _item(jobs: Jobs, job: Job) -> dict[str, object]:
+    return {
+        **{key: getattr(job, key) for key in ("id", "name", "state", "prompt", "next_run")},
+        **{key: getattr(job.options, key) for key in ("script", "deliver", "grants")},
+        "when": f"{job.schedule.words} ({job.schedule.zone})" if job.schedule else "webhook",
+        "runs": [
             {
-                **{key: getattr(job, key) for key in ("id", "name", "state", "prompt", "next_run")},
-                **{key: getattr(job.options, key) for key in ("script", "deliver", "grants")},
-                "when": f"{job.schedule.words} ({job.schedule.zone})"
-                if job.schedule
-                else "webhook",
-                "runs": [
-                    {
-                        "at": run.due_at,
-                        "state": run.state,
-                        "delivery": await delivery_of(self._db, run),
-                        "text": run.error or run.undelivered or run.output,
-                    }
-                    for run in await recent_runs(self._db, [job], _RUNS)
-                ],
+                "at": run.due_at,
+                "state": run.state,
+                "delivery": delivery,
+                "text": run.error or run.undelivered or run.output,
             }
-            for job in await _SHELF.all(self._db)
-        ]
+            for run, delivery in await jobs.runs([job], _RUNS)
+        ],
+    }
 
-    async def _change_job(self, asked: Asked) -> None:
-        job, now = await _SHELF.find(self._db, str(asked["id"])), self._core.clock.now()
-        if asked["change"] == "run" and await daemon_status(self._home) is None:
-            raise DaemonDown
-        async with self._db.write() as tx:
-            match asked["change"]:
-                case "pause":
-                    await jobs.pause_job(tx, job)
-                case "resume":
-                    await jobs.resume_job(tx, job, now)
-                case "run":
-                    await add_manual_run(tx, job, now)
-                case "remove":
-                    await jobs.remove_job(tx, job)
-        await tell_daemon(self._home)
+
+async def _change(core: Core, asked: Asked) -> None:
+    if asked["change"] not in list(Control):
+        raise KeryxError("There is no such change.", fix=f"Give one of: {', '.join(Control)}.")
+    jobs, control = await Jobs.by_owner(core), Control(asked["change"])
+    job = await jobs.find_own(str(asked["id"]), control)
+    if control is Control.RUN and await daemon_status(core.config.home) is None:
+        raise DaemonDown
+    async with core.db.write() as tx:
+        await jobs.control(tx, control, job)
+    await jobs.announce()

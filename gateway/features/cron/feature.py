@@ -12,12 +12,14 @@ from config.plugins import Plugin
 from connectors.http import Route
 from gateway.features.contract import HostedFeature
 from gateway.features.cron.audience import Audiences
-from gateway.features.cron.commands import cron_command, timezone
+from gateway.features.cron.chat import cron_command, timezone
 from gateway.features.cron.forgetting import forget_in_jobs
-from gateway.features.cron.jobs import get_job
-from gateway.features.cron.runs import get_run, run_named
+from gateway.features.cron.reports import Reports
+from gateway.features.cron.runs import run_named
 from gateway.features.cron.scheduler import Scheduler
+from gateway.features.cron.service import LocalScheduler
 from gateway.features.cron.settings import CronSettings
+from gateway.features.cron.store import get_job, get_run
 from gateway.features.cron.tool import cronjob_tool, stay_silent
 from gateway.features.cron.webhooks import receive
 from gateway.features.host import Host
@@ -34,10 +36,12 @@ _ALWAYS_OPEN = ("basics", _SILENCE.name)
 class Cron(HostedFeature):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self.scheduler = Scheduler(host)
-        self.commands = (cron_command(self.scheduler), timezone)
+        self._reports = Reports(host.config, host.clock, host.inbox, host.outbox, host.destinations)
+        self.scheduler = Scheduler(host.core, host.inbox, host.lanes, self._reports)
+        self.local = LocalScheduler(self.scheduler, host.is_daemon)
+        self.commands = (cron_command(self.local), timezone)
         self._started = asyncio.Event()
-        tools = [cronjob_tool(self.scheduler)]
+        tools = [cronjob_tool(self.local)]
         self._toolset = Toolset("cronjob", "Schedule work", tools, True, Role.MEMBER)
 
     async def start(self) -> None:
@@ -61,11 +65,13 @@ class Cron(HostedFeature):
         return await self.scheduler.next_work()
 
     def routes(self) -> Sequence[Route]:
-        called = functools.partial(receive, self._host, self.scheduler.look_again)
+        called = functools.partial(
+            receive, self._host.db, self._host.clock, self.scheduler.look_again
+        )
         return [Route("POST", "/webhooks/{name}", called)]
 
     async def toolsets(self, turn: Turn) -> Sequence[Toolset]:
-        return [self._toolset, *[_SILENCE] * bool(run_named(turn.origin.message_id))]
+        return [self._toolset, _SILENCE] if run_named(turn.origin.message_id) else [self._toolset]
 
     async def before_tool(self, turn: Turn, tool: str, arguments: Arguments) -> Arguments:
         if not (number := run_named(turn.origin.message_id)):
@@ -86,10 +92,10 @@ class Cron(HostedFeature):
 
     async def undeliverable(self, tx: Transaction, key: str, reason: str) -> None:
         if number := run_named(key):
-            await self.scheduler.runner.reports.undeliverable(tx, number, reason)
+            await self._reports.undeliverable(tx, number, reason)
 
     async def forget(self, tx: Transaction, forgetting: Forgetting) -> None:
-        await forget_in_jobs(tx, forgetting, self.scheduler.runner.reports)
+        await forget_in_jobs(tx, forgetting, self._reports)
 
 
 PLUGIN = Plugin("Schedules, reminders and webhooks", Cron, (CronSettings,))

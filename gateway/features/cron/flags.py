@@ -5,11 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from agent_core.core import Core
-from config.errors import KeryxError
-from gateway.features.cron.planner import Planner, Wish
-from memory.people.people import find_person
-from memory.scopes import OWNER_ID, OWNER_SCOPE
+from gateway.features.cron.planner import JobRequest
 
 _REPEATED = {
     "--deliver": ("deliver", "CHAT", "home (the default), local, or platform[:chat[:thread]]"),
@@ -38,12 +34,8 @@ def add_job_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def wish_of(args: argparse.Namespace) -> Wish:
-    given: dict[str, Any] = {field.name: getattr(args, field.name, None) for field in fields(Wish)}
-    return Wish(**given | {"model": args.job_model})
-
-
-async def owners_planner(core: Core) -> Planner:
-    if (owner := await find_person(core.db, OWNER_ID)) is None:
-        raise KeryxError("The database has no owner.", fix="Restore a backup.")
-    return Planner(core, owner, OWNER_SCOPE)
+def request_of(args: argparse.Namespace) -> JobRequest:
+    given: dict[str, Any] = {
+        field.name: getattr(args, field.name, None) for field in fields(JobRequest)
+    }
+    return JobRequest(**given | {"model": args.job_model})

@@ -1,19 +1,26 @@
-"""The jobs' part in a forget. A job's runs may lie in other scopes than the job itself."""
+"""The jobs' part in a forget."""
 
 import json
 from dataclasses import replace
 
 from connectors.contract import Button
-from gateway.features.cron.jobs import Job, jobs_made_in, remove_job, save_job
+from gateway.features.cron.jobs import Job
 from gateway.features.cron.reports import Reports
-from gateway.features.cron.runs import update_run
+from gateway.features.cron.store import (
+    entries_of_runs_elsewhere,
+    jobs_made_in,
+    redact_runs,
+    remove_job,
+    save_job,
+)
 from gateway.outbound.outbox import Reply
 from memory.db.database import Transaction
 from memory.forget.forgetting import FORGOTTEN, Forgetting
+from memory.journal.edits import rename_in_lanes, replace_bodies
 
 
 async def forget_in_jobs(tx: Transaction, forgetting: Forgetting, reports: Reports) -> None:
-    await _forget_in_runs(tx, forgetting)
+    await redact_runs(tx, forgetting)
     await _forget_in_conversations(tx, forgetting)
     for job in await jobs_made_in(tx, forgetting.scope):
         if (changed := _redacted(job, forgetting)) != job:
@@ -36,11 +43,7 @@ def _redacted(job: Job, forgetting: Forgetting) -> Job:
 async def _store(tx: Transaction, old: Job, job: Job, reports: Reports) -> None:
     """What is left of a task may mean something else, so it does not run unseen."""
     if job.name != old.name:
-        await tx.run(
-            "UPDATE conversations SET title = ? WHERE title = ? AND lane IN"
-            " (SELECT id FROM lanes WHERE key GLOB ?)",
-            *(job.name, old.name, f"job:{job.id}:*"),
-        )
+        await rename_in_lanes(tx, f"job:{job.id}:*", old.name, job.name)
     if (job.prompt, job.options.script) == (old.prompt, old.options.script):
         await save_job(tx, job)
         return
@@ -56,32 +59,13 @@ async def _store(tx: Transaction, old: Job, job: Job, reports: Reports) -> None:
         await reports.tell(tx, job, reply)
 
 
-async def _forget_in_runs(tx: Transaction, forgetting: Forgetting) -> None:
-    for row in await tx.all(
-        "SELECT id, needs, output, event, error, undelivered FROM job_runs"
-        " WHERE scope = ?1 OR job IN (SELECT id FROM jobs WHERE scope = ?1)",
-        forgetting.scope,
-    ):
-        run, needs, *texts = row
-        kept = [rule for rule in json.loads(needs) if not forgetting.matches(rule)]
-        new = [json.dumps(kept), *map(forgetting.redact, texts)]
-        if new != [needs, *texts]:
-            await update_run(tx, run, **dict(zip(row.keys()[1:], new, strict=True)))
-
-
 async def _forget_in_conversations(tx: Transaction, forgetting: Forgetting) -> None:
-    """A run for other readers holds its creator's prompt, outside the creator's scope."""
-    for entry, body in await tx.all(
-        "SELECT entries.id, body FROM lanes JOIN entries USING (conversation)"
-        " WHERE key GLOB 'job:*' AND entries.scope != ?1 AND kind != 'epoch'"
-        " AND (iif(person = 1, 'owner', 'person-' || person) = ?1"
-        " OR CAST(substr(key, 5) AS INTEGER) IN (SELECT id FROM jobs WHERE scope = ?1))",
-        forgetting.scope,
-    ):
+    changed = {}
+    for entry, body in (await entries_of_runs_elsewhere(tx, forgetting.scope)).items():
         if not forgetting.may_match(body):
             continue
         new = forgetting.redact_prose(old := json.loads(body))
         if new != old or forgetting.matches(old.get("provider_state", "")):
             new |= {"provider_state": ""} if "provider_state" in new else {}
-            body = json.dumps(new, ensure_ascii=False)
-            await tx.run("UPDATE entries SET body = ? WHERE id = ?", body, entry)
+            changed[entry] = json.dumps(new, ensure_ascii=False)
+    await replace_bodies(tx, changed)

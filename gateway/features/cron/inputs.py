@@ -14,11 +14,11 @@ from agent_core.sandboxes.workplace import Workplace
 from agent_core.tool import Output, ToolError
 from agent_core.turn import Turn
 from config.errors import KeryxError
-from gateway.features.cron.audience import NOBODYS
+from gateway.features.cron.audience import EMPTY_SCOPE
 from gateway.features.cron.jobs import ITSELF, PRIVATE, Job
-from gateway.features.cron.runs import last_output
 from gateway.features.cron.schedule import spoken
 from gateway.features.cron.settings import CronSettings, zone_for
+from gateway.features.cron.store import get_job, last_output
 from memory.journal.entries import Context, Origin, Record, ToolResult
 from memory.journal.store import Journal
 from memory.people.people import Person
@@ -73,9 +73,10 @@ class Inputs:
             whose = "this job" if source == ITSELF else f"job {source}"
             # With a script, a run draws on two scopes: the job's and its readers'.
             drawn_on = {run.scope, run.audience.scope if run.audience else run.scope}
-            closed = {each for each in drawn_on - {scope} if not each.startswith(NOBODYS)}
-            maker = await self._core.db.value("SELECT person FROM jobs WHERE id = ?", run.job)
-            if maker != job.person and closed - {job.scope}:  # No grant opens another's records.
+            closed = {each for each in drawn_on - {scope} if not each.startswith(EMPTY_SCOPE)}
+            source_job = await get_job(self._core.db, run.job)
+            is_own = source_job is not None and source_job.person == job.person
+            if not is_own and closed - {job.scope}:  # No grant opens another's records.
                 raise KeryxError(f"The last output of {whose} is private to its own readers.")
             if closed and PRIVATE not in job.options.grants:
                 raise Ungranted(f"The last output of {whose} is not for all its readers.", PRIVATE)

@@ -1,13 +1,12 @@
-"""A job that is ready to store, and how jobs are shown to people."""
+"""A job that is ready to store, and how it is described."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from config.errors import KeryxError
-from connectors.markdown import escape_markdown
-from gateway.features.cron.audience import NOBODYS, Audience
-from gateway.features.cron.jobs import PRIVATE, Job, get_job, save_job
+from gateway.features.cron.audience import EMPTY_SCOPE, Audience
+from gateway.features.cron.jobs import PRIVATE, Job
 from gateway.features.cron.schedule import spoken
-from memory.db.database import Transaction
+
+_RUNS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -23,16 +22,8 @@ class Plan:
         """All that it may do beyond answering those who can see it being made."""
         options = self.job.options
         elsewhere = [chat.rule for chat in self.audience.chats if chat.scope != self.job.scope]
-        return [*options.grants, *[f"script:{options.script}"] * bool(options.script), *elsewhere]
-
-    async def save(self, tx: Transaction) -> "Plan":
-        """An edit that leaves the timing alone must not repeat a run that has just started."""
-        job, old = self.job, await get_job(tx, self.job.id)
-        if job.id and old is None:
-            raise KeryxError(f"Job {job.id} has been removed.")
-        if old and not self.retimed:
-            job = replace(job, enabled=old.enabled, next_run=old.next_run, runs_left=old.runs_left)
-        return replace(self, job=await save_job(tx, job))
+        script = [f"script:{options.script}"] if options.script else []
+        return [*options.grants, *script, *elsewhere]
 
     def describe(self, now: float) -> str:
         job, options = self.job, self.job.options
@@ -54,19 +45,11 @@ class Plan:
         return "\n".join(line.replace("\n", "\n    ") for line in lines)
 
 
-def summary(job: Job) -> str:
-    """One line of a listing."""
-    if job.schedule is None:
-        return f"{job.id}. {job.label}: a webhook, {job.state}"
-    zone = job.schedule.zone
-    when = f"next {spoken(job.next_run, zone)} ({zone})" if job.next_run else job.state
-    return f"{job.id}. {job.label}: {escape_markdown(job.schedule.words)}; {when}"
-
-
 def _timing(job: Job, now: float) -> dict[str, str]:
     if job.schedule is None:
         return {}
-    count = min(3, 3 if job.runs_left is None else job.runs_left) * job.enabled
+    left = _RUNS_SHOWN if job.runs_left is None else job.runs_left
+    count = min(_RUNS_SHOWN, left) if job.enabled else 0
     since = min(now, job.next_run - 1) if job.next_run and job.runs_left == 1 else now
     times = [spoken(moment, job.schedule.zone) for moment in job.schedule.upcoming(since, count)]
     return {
@@ -76,7 +59,7 @@ def _timing(job: Job, now: float) -> dict[str, str]:
 
 
 def _readable(scope: str) -> str:
-    if scope.startswith(NOBODYS):
+    if scope.startswith(EMPTY_SCOPE):
         return f"only shared records (the grant `{PRIVATE}` adds yours)"
     whose = "the room's" if scope.startswith("room") else "your own"
     return f"{whose} records and shared ones"

@@ -1,4 +1,4 @@
-"""Makes and changes jobs, in the same way for the tool, the chat command and `keryx cron`."""
+"""Turns a request into a checked job."""
 
 import re
 from collections.abc import Iterable
@@ -10,22 +10,21 @@ from config.errors import KeryxError
 from config.files import well_formed
 from gateway.features.cron.audience import Audiences
 from gateway.features.cron.checks import check_job
-from gateway.features.cron.jobs import ITSELF, PRIVATE, Job, Options, Shelf
+from gateway.features.cron.jobs import ITSELF, PRIVATE, Job, Options
 from gateway.features.cron.phrases import parse_schedule
 from gateway.features.cron.plan import Plan
 from gateway.features.cron.schedule import Cron, Once, find_zone
 from gateway.features.cron.settings import zone_for
+from gateway.features.cron.store import VisibleJobs
 from memory.people.people import Person
-from memory.scopes import Role
 
 PROMPT_CHARACTERS = 20_000
 NAME_CHARACTERS = 80
 LISTED_ITEMS = 30
-NO_DAEMON = "The gateway is not running, so no job runs until it is: `keryx gateway start`."
 
 
 @dataclass(frozen=True)
-class Wish:
+class JobRequest:
     """What someone asks for. None leaves a field as it is."""
 
     name: str | None = None
@@ -45,24 +44,12 @@ class Wish:
 
 
 class Planner:
-    def __init__(self, core: Core, person: Person, scope: str) -> None:
-        self._core = core
-        self.person = person
-        self.shelf = Shelf(scope, person.id)
+    def __init__(self, core: Core, person: Person, visible: VisibleJobs) -> None:
+        self._core, self._person, self._visible = core, person, visible
 
-    def blank(self, options: Options | None = None) -> Job:
-        return Job("", self.person.id, self.shelf.scope, "", None, options or Options())
-
-    async def find(self, name: str, *, only_to_stop: bool = False) -> Job:
-        """A job that this person may change. The owner may also stop another's, in a room."""
-        job = await self.shelf.find(self._core.db, name)
-        if job.person != self.person.id and not (only_to_stop and self.person.role is Role.OWNER):
-            raise KeryxError(f"Only the person who made job {job.id} can do that.")
-        return job
-
-    async def plan(self, job: Job, wish: Wish) -> Plan:
-        prompt = well_formed(job.prompt if wish.prompt is None else wish.prompt).strip()
-        options = await self._options(job, wish)
+    async def plan(self, job: Job, request: JobRequest) -> Plan:
+        prompt = well_formed(job.prompt if request.prompt is None else request.prompt).strip()
+        options = await self._options(job, request)
         if not prompt and not options.script:
             raise KeryxError("A job needs a prompt or a script.")
         if max(len(prompt), len(options.script)) > PROMPT_CHARACTERS:
@@ -71,56 +58,58 @@ class Planner:
                 fix="Move the rest to a skill or a file.",
             )
         options = replace(options, verbatim=options.verbatim or not prompt)
-        name = well_formed(wish.name or job.name or _opening(prompt or options.script))
+        name = well_formed(request.name or job.name or _opening(prompt or options.script))
         name = " ".join(name.split())[:NAME_CHARACTERS]
         before = job.options if job.id else Options()
-        job = self._timed(replace(job, name=name, prompt=prompt, options=options), wish)
-        await check_job(self._core, job, self.person, before)
-        plan = await self.as_it_is(job)
+        job = self._timed(replace(job, name=name, prompt=prompt, options=options), request)
+        await check_job(self._core, job, self._person, before)
+        plan = await self.unchanged(job)
         if plan.audience.problems:
             raise KeryxError(f"Cannot deliver to {plan.audience.problems[0]}")
-        return replace(plan, retimed=(wish.schedule, wish.timezone, wish.times) != (None,) * 3)
+        return replace(
+            plan, retimed=(request.schedule, request.timezone, request.times) != (None,) * 3
+        )
 
-    async def as_it_is(self, job: Job) -> Plan:
-        return Plan(job, await self._core.shared(Audiences).of(job, self.person))
+    async def unchanged(self, job: Job) -> Plan:
+        return Plan(job, await self._core.shared(Audiences).of(job, self._person))
 
-    def _timed(self, job: Job, wish: Wish) -> Job:
+    def _timed(self, job: Job, request: JobRequest) -> Job:
         now, old = self._core.clock.now(), job.schedule
-        if wish.times is not None:
-            job = replace(job, runs_left=max(wish.times, 0) or None)
-        if wish.schedule is None:
-            if old and wish.timezone and isinstance(old.rule, Cron):
-                moved = replace(old, zone=find_zone(wish.timezone))
+        if request.times is not None:
+            job = replace(job, runs_left=max(request.times, 0) or None)
+        if request.schedule is None:
+            if old and request.timezone and isinstance(old.rule, Cron):
+                moved = replace(old, zone=find_zone(request.timezone))
                 return replace(job, schedule=moved).planned(now)
-            if wish.timezone:
+            if request.timezone:
                 raise KeryxError("Give the schedule along with its new time zone.")
-            return job if job.next_run or wish.times is None else job.planned(now)
+            return job if job.next_run or request.times is None else job.planned(now)
         if job.id and old is None:
             raise KeryxError("A webhook takes no schedule.")
-        own_zone = old.zone if old else zone_for(self._core.config, self.person.timezone)
-        schedule = parse_schedule(wish.schedule, wish.timezone or own_zone, now)
+        own_zone = old.zone if old else zone_for(self._core.config, self._person.timezone)
+        schedule = parse_schedule(request.schedule, request.timezone or own_zone, now)
         if isinstance(schedule.rule, Once):
             job = replace(job, runs_left=1)
-        elif wish.times is None and (not job.runs_left or (old and isinstance(old.rule, Once))):
+        elif request.times is None and (not job.runs_left or (old and isinstance(old.rule, Once))):
             job = replace(job, runs_left=None)
         return replace(job, schedule=schedule).planned(now)
 
-    async def _options(self, job: Job, wish: Wish) -> Options:
+    async def _options(self, job: Job, request: JobRequest) -> Options:
         changes: dict[str, Any] = {
             field: value
             for field in ("verbatim", "script", "directory", "model")
-            if (value := getattr(wish, field)) is not None
+            if (value := getattr(request, field)) is not None
         }
         for field in ("deliver", "skills", "toolsets"):
-            if (names := getattr(wish, field)) is not None:
+            if (names := getattr(request, field)) is not None:
                 changes[field] = _listed(part for name in names for part in name.split(","))
-        if wish.grants is not None:
-            changes["grants"] = _listed(map(_grant, filter(str.strip, wish.grants)))
-        if wish.context_from is not None:
+        if request.grants is not None:
+            changes["grants"] = _listed(map(_grant, filter(str.strip, request.grants)))
+        if request.context_from is not None:
             changes["context_from"] = tuple(
                 [
-                    ITSELF if name == "self" else (await self.shelf.find(self._core.db, name)).id
-                    for name in _listed(wish.context_from)
+                    ITSELF if name == "self" else (await self._visible.find(self._core.db, name)).id
+                    for name in _listed(request.context_from)
                 ]
             )
         options = replace(job.options, **changes)

@@ -1,24 +1,34 @@
 """Ends a run: its output, its place in the chats' history and any bad news are one commit."""
 
-import json
 from dataclasses import dataclass, replace
 
+from config.clock import Clock
+from config.settings import Config
 from connectors.contract import Button, Kind
 from connectors.envelope import Text
 from connectors.markdown import code_block, escape_markdown
 from gateway.features.cron.inputs import clipped
-from gateway.features.cron.jobs import Job, get_job, pause_job
-from gateway.features.cron.runs import RUN, Run, State, get_run, update_run
+from gateway.features.cron.jobs import Job
+from gateway.features.cron.runs import RUN, Ending, Run
 from gateway.features.cron.schedule import spoken
 from gateway.features.cron.settings import CronSettings
-from gateway.features.host import Host
-from gateway.inbound.inbox import Arrival
+from gateway.features.cron.store import (
+    end_run,
+    failures_in_a_row,
+    get_job,
+    get_run,
+    mark_undelivered,
+    pause_job,
+    previous_run,
+)
+from gateway.inbound.inbox import Arrival, Inbox
 from gateway.inbound.routing import direct_key
-from gateway.outbound.outbox import Reply
+from gateway.outbound.destinations import Destinations
+from gateway.outbound.outbox import Outbox, Reply
 from gateway.sessions.approvals import visible
 from memory.db.database import Transaction
 from memory.journal.entries import Origin
-from memory.people.accounts import home_of
+from memory.people.accounts import direct_chats, home_of
 from memory.queues.lanes import open_lane
 from memory.scopes import OWNER_ID, person_scope
 
@@ -30,40 +40,23 @@ _CAUSE_IS_ELSEWHERE = "The cause is with my owner."
 
 
 @dataclass(frozen=True)
-class Ending:
-    output: str = ""
-    """Empty for silence."""
-    error: str = ""
-    taint: str | None = None
-    needs: tuple[str, ...] = ()
-    owners_business: bool = False
-    """The error may name the operator's servers and settings."""
-
-
 class Reports:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    config: Config
+    clock: Clock
+    inbox: Inbox
+    outbox: Outbox
+    destinations: Destinations
 
     async def finish(self, tx: Transaction, number: int, ending: Ending) -> None:
         run = await get_run(tx, number)
         if run is None or run.ended_at or (job := await get_job(tx, run.job)) is None:
             return  # The job was removed meanwhile.
         output = "" if ending.error else clipped(ending.output.strip(), OUTPUT_CHARACTERS)
-        error = self._host.config.secrets.mask(ending.error)
-        if ending.owners_business and job.person != OWNER_ID:
+        error = self.config.secrets.mask(ending.error)
+        if ending.only_for_owner and job.person != OWNER_ID:
             await self._tell_owner(tx, job, error)
             error = _CAUSE_IS_ELSEWHERE
-        await update_run(
-            tx,
-            run.id,
-            state=State.FAILED if error else State.OK if output else State.SILENT,
-            ended_at=self._host.clock.now(),
-            event="",
-            output=output,
-            taint=ending.taint,
-            needs=json.dumps(ending.needs),
-            error=error,
-        )
+        await end_run(tx, run.id, replace(ending, output=output, error=error), self.clock.now())
         if output:
             await self._deliver(tx, job, replace(run, output=output, taint=ending.taint))
         if ending.needs:
@@ -74,7 +67,7 @@ class Reports:
     async def undeliverable(self, tx: Transaction, number: int, reason: str) -> None:
         run = await get_run(tx, number)
         if run and not run.undelivered and (job := await get_job(tx, run.job)):
-            await update_run(tx, run.id, undelivered=reason)
+            await mark_undelivered(tx, run.id, reason)
             await self._failed(tx, job, "ran, but could not be delivered", reason)
 
     async def _deliver(self, tx: Transaction, job: Job, run: Run) -> None:
@@ -84,14 +77,14 @@ class Reports:
         chats = run.audience.chats if run.audience else ()
         for number, chat in enumerate(chats):
             key = f"{RUN}{run.id}:{number}"
-            await self._host.outbox.post(tx, chat.place, Reply(text), key=key, taint=run.taint)
+            await self.outbox.post(tx, chat.place, Reply(text), key=key, taint=run.taint)
         lanes = {(c.lane_key, c.scope, c.direct) for c in chats if c.lane_key and c.scope}
         if not chats and "origin" in job.options.deliver:  # Someone who has only a terminal.
             lanes = {(direct_key(job.person), person_scope(job.person), True)}
         for lane_key, scope, direct in lanes:
             lane = await open_lane(tx, lane_key, scope, direct=direct)
             aside = _aside(job, run, scope)
-            await self._host.inbox.put(tx, f"{RUN}{run.id}:{lane.id}", lane.id, aside)
+            await self.inbox.put(tx, f"{RUN}{run.id}:{lane.id}", lane.id, aside)
         if run.audience and run.audience.problems:
             await self.undeliverable(tx, run.id, " ".join(run.audience.problems))
 
@@ -99,13 +92,8 @@ class Reports:
         self, tx: Transaction, job: Job, how: str, cause: str, taint: str | None = None
     ) -> None:
         """The first failure in a row is told, and so is the one that pauses the job."""
-        in_a_row = await tx.value(
-            "SELECT count(*) FROM job_runs WHERE job = ?1 AND (error != '' OR undelivered != '')"
-            " AND id > max((SELECT forgiven FROM jobs WHERE id = ?1), (SELECT coalesce(max(id), 0)"
-            " FROM job_runs WHERE job = ?1 AND state IN ('ok', 'silent') AND undelivered = ''))",
-            job.id,
-        )
-        limit = self._host.config.read(CronSettings).failures_before_pause
+        in_a_row = await failures_in_a_row(tx, job.id)
+        limit = self.config.read(CronSettings).failures_before_pause
         text = f"The job {job.label} {how}.\n\n{code_block(cause[-_CAUSE_CHARACTERS:])}"
         if in_a_row >= limit and job.state == "active":
             await pause_job(tx, job)
@@ -118,12 +106,7 @@ class Reports:
         await self.tell(tx, job, Reply(text, Kind.FAILURE, (button,)), taint)
 
     async def _offer_grants(self, tx: Transaction, job: Job, run: Run, ending: Ending) -> None:
-        previous = await tx.value(
-            "SELECT needs FROM job_runs WHERE job = ? AND id < ? AND state != 'skipped'"
-            " ORDER BY id DESC",
-            *(job.id, run.id),
-        )
-        if previous == json.dumps(ending.needs):
+        if (previous := await previous_run(tx, run)) and previous.needs == ending.needs:
             return  # Silence was their answer.
         rules = code_block(visible("\n".join(ending.needs)))
         text = f"The job {job.label} was refused something, for want of:\n\n{rules}"
@@ -137,34 +120,29 @@ class Reports:
         origin = job.options.origin
         for place in (origin and origin.place, await private_chat(tx, job.person)):
             if place and await self._is_private(tx, job, place):
-                await self._host.outbox.post(tx, place, reply, taint=taint)
+                await self.outbox.post(tx, place, reply, taint=taint)
                 return
         if place := (origin.place if origin else await home_of(tx, job.person)):
             text = (
                 f"Job {job.id} needs its creator: send me `/cron runs {job.id}` in a direct chat."
             )
-            await self._host.outbox.post(tx, place, Reply(text, Kind.FAILURE))
+            await self.outbox.post(tx, place, Reply(text, Kind.FAILURE))
 
     async def _is_private(self, tx: Transaction, job: Job, place: str) -> bool:
-        chat = await replace(self._host.destinations, db=tx).describe(place)
+        chat = await replace(self.destinations, db=tx).describe(place)
         made_there = job.options.origin and job.options.origin.place == place
         return (chat.scope or (made_there and job.scope)) == person_scope(job.person)
 
     async def _tell_owner(self, tx: Transaction, job: Job, cause: str) -> None:
         if place := await private_chat(tx, OWNER_ID):
-            key = f"job-failure:{job.person}:{int(self._host.clock.now() // 3600)}"
+            key = f"job-failure:{job.person}:{int(self.clock.now() // 3600)}"
             reply = Reply(f"Someone else's job failed. {cause}", Kind.FAILURE)
-            await self._host.outbox.post(tx, place, reply, key=key)
+            await self.outbox.post(tx, place, reply, key=key)
 
 
 async def private_chat(tx: Transaction, person: int) -> str | None:
     """Their home if that is a direct chat, else their first direct chat."""
-    place: str | None = await tx.value(
-        "SELECT place FROM accounts WHERE person = ? AND place IS NOT NULL"
-        " ORDER BY place IS NOT ?, id",
-        *(person, await home_of(tx, person)),
-    )
-    return place
+    return next(iter(await direct_chats(tx, person)), None)
 
 
 def _aside(job: Job, run: Run, scope: str) -> Arrival:

@@ -1,30 +1,41 @@
-"""Carries a run up to its turn, which then goes through a lane like any message."""
+"""Takes a run as far as its turn, which then goes through a lane like any message."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import structlog
 
+from agent_core.core import Core
 from agent_core.models.budgets import PAUSED
-from config.codec import encode
 from config.errors import KeryxError
 from config.locks import NumberedLocks
 from connectors.envelope import Quote, Text
 from gateway.features.cron.audience import Audience, Audiences
 from gateway.features.cron.inputs import Input, Inputs, Ungranted, clipped
-from gateway.features.cron.jobs import Job, get_job, pause_job
-from gateway.features.cron.reports import Ending, Reports
-from gateway.features.cron.runs import RUN, Run, State, get_run, run_named, update_run
+from gateway.features.cron.jobs import Job
+from gateway.features.cron.reports import Reports
+from gateway.features.cron.runs import RUN, Ending, Run, State, run_named
 from gateway.features.cron.schedule import spoken
-from gateway.features.host import Host
-from gateway.inbound.inbox import Arrival
+from gateway.features.cron.store import (
+    get_job,
+    get_run,
+    has_open_turn,
+    last_answer,
+    pause_job,
+    set_run_state,
+    skip_run,
+    start_model,
+    start_run,
+)
+from gateway.inbound.inbox import Arrival, Inbox
 from gateway.sessions.approvals import grants_lacked
 from gateway.sessions.conversations import start_conversation
 from gateway.sessions.replies import text_of_answer
 from gateway.workers import Workers
 from memory.db.database import StorageError, Transaction
+from memory.journal.edits import set_title
 from memory.journal.entries import Answer, Context, Origin, Outcome, ToolResult, TurnEnded
-from memory.journal.store import PRIVATE, Appended, to_record
+from memory.journal.store import PRIVATE, Appended
 from memory.people.people import Person, find_person
 from memory.queues.lanes import open_lane
 from memory.scopes import Role
@@ -37,12 +48,13 @@ _CUT_OFF = "Keryx was stopped while the script ran, so its outcome is unknown. I
 
 
 class Runner:
-    def __init__(self, host: Host, on_end: Callable[[], None]) -> None:
-        self._host = host
-        self._on_end = on_end
-        self._locks = NumberedLocks(host.config.home.run / "runs.lock")
-        self.reports = Reports(host)
-        self.workers = Workers(self._work, host.clock)
+    def __init__(
+        self, core: Core, inbox: Inbox, reports: Reports, on_end: Callable[[], None]
+    ) -> None:
+        self._core, self._db = core, core.db
+        self._inbox, self._reports, self._on_end = inbox, reports, on_end
+        self._locks = NumberedLocks(core.config.home.run / "runs.lock")
+        self.workers = Workers(self._work, core.clock)
 
     async def close(self, grace: float) -> None:
         await self.workers.close(grace)
@@ -55,36 +67,33 @@ class Runner:
             return
         ending = Ending(taint=journal.taint, needs=grants_lacked(journal.entries(ToolResult)))
         if ended.outcome is Outcome.ANSWERED:
-            ending = replace(ending, output=await _last_answer(tx, journal.conversation))
+            answer = await last_answer(tx, journal.conversation)
+            ending = replace(ending, output=_output_of(answer))
         elif ended.outcome is not Outcome.SILENT:
             fault = not ended.detail.startswith(PAUSED)
-            ending = replace(ending, error=ended.detail or "It was stopped.", owners_business=fault)
+            ending = replace(ending, error=ended.detail or "It was stopped.", only_for_owner=fault)
         await self._finish(tx, run, ending)
 
     async def _work(self, number: int) -> None:
         if not self._locks.acquire(number):
             return  # `keryx cron run` has it, in a process of its own.
         try:
-            run = await get_run(self._host.db, number)
-            if run and (ending := await self._carry(run)):
-                async with self._host.db.write() as tx:
+            run = await get_run(self._db, number)
+            if run and (ending := await self._advance(run)):
+                async with self._db.write() as tx:
                     await self._finish(tx, run, ending)
         finally:
             self._locks.release(number)
 
     async def _finish(self, tx: Transaction, run: Run, ending: Ending) -> None:
-        await self.reports.finish(tx, run.id, ending)
+        await self._reports.finish(tx, run.id, ending)
         tx.after_commit(self._on_end)
 
-    async def _carry(self, run: Run) -> Ending | None:
+    async def _advance(self, run: Run) -> Ending | None:
         """How it ended, unless it goes on in a lane."""
         if run.state is State.SCRIPT:
             return Ending(error=_CUT_OFF)
-        if run.state is State.MODEL and not await self._host.db.value(
-            "SELECT 1 FROM conversations WHERE id = ? AND turn_open UNION"
-            " SELECT 1 FROM inbox WHERE key = ? AND body IS NOT NULL",
-            *(run.conversation, f"{RUN}{run.id}"),
-        ):
+        if run.state is State.MODEL and not await has_open_turn(self._db, run, f"{RUN}{run.id}"):
             return Ending(error="Its conversation ended without an answer.")
         try:
             return await self._start(run) if run.state is State.STARTING else None
@@ -99,14 +108,13 @@ class Runner:
             return Ending(error=f"Keryx hit a fault ({type(error).__name__}). Its log has more.")
 
     async def _start(self, run: Run) -> Ending | None:
-        core = self._host.core
+        core = self._core
         if (job := await get_job(core.db, run.job)) is None:
             return None
         if (person := await find_person(core.db, job.person)) is None or person.role is Role.GUEST:
             async with core.db.write() as tx:
                 await pause_job(tx, job)
-                error = "Its creator may no longer run jobs."
-                await update_run(tx, run.id, state=State.SKIPPED, ended_at=run.due_at, error=error)
+                await skip_run(tx, run, "Its creator may no longer run jobs.")
                 tx.after_commit(self._on_end)
             return None
         audience = await core.shared(Audiences).of(job, person)
@@ -114,9 +122,7 @@ class Runner:
         # A script's output is not bounded by what the run may read.
         scope = job.scope if job.options.script else audience.scope
         async with core.db.write() as tx:
-            await update_run(
-                tx, run.id, started_at=started_at, audience=encode(audience), scope=scope
-            )
+            await start_run(tx, run.id, audience, scope, started_at)
         taint = WEBHOOK_TAINT if job.schedule is None else job.options.taint
         if job.is_reminder:
             return Ending(run.event or job.prompt, taint=taint)
@@ -126,7 +132,7 @@ class Runner:
         if job.options.script:
             workplace = await inputs.workplace()
             async with core.db.write() as tx:
-                await update_run(tx, run.id, state=State.SCRIPT)
+                await set_run_state(tx, run.id, State.SCRIPT)
             output = await inputs.run_script(workplace)
             taint = taint or output.taint
             if output.failed:
@@ -141,16 +147,16 @@ class Runner:
         return None
 
     async def _enter(self, run: Run, person: Person, audience: Audience, arrival: Arrival) -> None:
-        host, direct = self._host, audience.scope == person.scope
-        async with host.db.write() as tx:
+        direct = audience.scope == person.scope
+        async with self._db.write() as tx:
             if (job := await get_job(tx, run.job)) is None:
                 return
             lane = await open_lane(tx, f"job:{job.id}:{run.id}", audience.scope, direct=direct)
-            conversation = (await start_conversation(tx, host.core, lane)).conversation
+            conversation = (await start_conversation(tx, self._core, lane)).conversation
             title = job.name if audience.scope == job.scope else f"Job {job.id}"
-            await tx.run("UPDATE conversations SET title = ? WHERE id = ?", title, conversation)
-            await update_run(tx, run.id, state=State.MODEL, conversation=conversation)
-            await host.inbox.put(tx, f"{RUN}{run.id}", lane.id, arrival)
+            await set_title(tx, conversation, title)
+            await start_model(tx, run.id, conversation)
+            await self._inbox.put(tx, f"{RUN}{run.id}", lane.id, arrival)
 
 
 def _arrival(job: Job, person: Person, run: Run, given: list[Input], taint: str | None) -> Arrival:
@@ -181,13 +187,7 @@ def _arrival(job: Job, person: Person, run: Run, given: list[Input], taint: str 
     )
 
 
-async def _last_answer(tx: Transaction, conversation: int) -> str:
-    """From the table: the answer shares this commit, so the journal does not show it yet."""
-    row = await tx.one(
-        "SELECT * FROM entries WHERE conversation = ? AND kind = ? ORDER BY id DESC LIMIT 1",
-        *(conversation, Answer.kind),
-    )
-    answer = to_record(row).entry if row else None
-    if not isinstance(answer, Answer) or answer.text.strip("*`. \n").upper() == SILENCE:
+def _output_of(answer: Answer | None) -> str:
+    if answer is None or answer.text.strip("*`. \n").upper() == SILENCE:
         return ""
     return text_of_answer(answer)

@@ -5,18 +5,25 @@ import hmac
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
+from config.clock import Clock
 from config.errors import KeryxError
 from config.files import well_formed
 from connectors.http import HttpError, Request, Response, same_secret
 from connectors.markdown import escape_markdown
 from gateway.features.cron.inputs import clipped
-from gateway.features.cron.jobs import Job, get_job
-from gateway.features.cron.runs import State, add_run, open_runs
-from gateway.features.host import Host
-from memory.db.database import Transaction
+from gateway.features.cron.jobs import Job
+from gateway.features.cron.runs import State
+from gateway.features.cron.store import (
+    Webhook,
+    add_receipt,
+    add_run,
+    find_webhook,
+    get_job,
+    open_runs,
+)
+from memory.db.database import Database
 
 AUTHS = ("github", "hmac", "bearer")
 FRESH_SECONDS = 300
@@ -27,46 +34,30 @@ _PLACEHOLDER = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")
 _WHOLE_BODY = ("payload", "__raw__")
 
 
-@dataclass(frozen=True)
-class Webhook:
-    name: str
-    job: int
-    auth: str
-    secret: str
-    events: str
-
-
-async def add_webhook(tx: Transaction, job: Job, auth: str, secret: str, events: str) -> None:
+def webhook_for(job: Job, auth: str, secret: str, events: str) -> Webhook:
     if not _NAME.fullmatch(job.name):
         raise KeryxError(
             f"“{job.name}” cannot be part of an address.",
             fix="Use up to 64 lower-case letters, digits, hyphens and underscores.",
         )
-    if not await tx.value(
-        "INSERT INTO webhooks VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING name",
-        *(job.name, job.id, auth, _digest(secret) if auth == "bearer" else secret, events),
-    ):
-        raise KeryxError(f"There is a webhook called {job.name} already.", fix="Remove it first.")
+    return Webhook(job.name, job.id, auth, _digest(secret) if auth == "bearer" else secret, events)
 
 
-async def receive(host: Host, stored: Callable[[], None], request: Request) -> Response:
-    now = host.clock.now()
-    row = await host.db.one("SELECT * FROM webhooks WHERE name = ?", request.params["name"])
+async def receive(
+    db: Database, clock: Clock, stored: Callable[[], None], request: Request
+) -> Response:
+    now, hook = clock.now(), await find_webhook(db, request.params["name"])
     # An unknown name is answered like a bad signature, so that names cannot be probed.
-    if not row or not (receipt := _receipt(hook := Webhook(**row), request, now)):
+    if not hook or not (receipt := _receipt(hook, request, now)):
         raise HttpError(401, "The signature or token is missing, wrong or out of date.")
     payload = _payload(request)
     event = request.headers.get("X-GitHub-Event") or request.headers.get("X-Webhook-Event", "")
     wanted = {event, f"{event}.{_look_up(payload, 'action')}"} & {*hook.events.split(",")}
     ignored = (hook.auth == "github" and event == "ping") or (hook.events and not wanted)
-    async with host.db.write() as tx:
+    async with db.write() as tx:
         if (job := await get_job(tx, hook.job)) is None or not job.enabled:
             raise HttpError(503, "This webhook is paused.")
-        await tx.run("DELETE FROM webhook_receipts WHERE expires_at < ?", now)
-        if not await tx.value(
-            "INSERT INTO webhook_receipts VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1",
-            *(hook.name, *receipt),
-        ):
+        if not await add_receipt(tx, hook, *receipt, now):
             raise HttpError(409, "This call has been received before.")
         if ignored:
             return Response.json({"status": "ignored"})

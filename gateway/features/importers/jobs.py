@@ -9,12 +9,13 @@ from agent_core.core import Core
 from agent_core.skills.library import skills_of
 from config.errors import KeryxError
 from config.files import well_formed
-from gateway.features.cron.audience import NOBODYS, Audiences
-from gateway.features.cron.jobs import PRIVATE, Job, get_job, save_job
+from gateway.features.cron.audience import EMPTY_SCOPE, Audiences
+from gateway.features.cron.jobs import PRIVATE, Job
 from gateway.features.cron.phrases import parse_schedule
 from gateway.features.cron.planner import LISTED_ITEMS, NAME_CHARACTERS, PROMPT_CHARACTERS
 from gateway.features.cron.schedule import Interval, Once, Schedule, find_zone, iso
 from gateway.features.cron.settings import zone_for
+from gateway.features.cron.store import get_job, save_job
 from gateway.features.importers.imported_home import ImportedHome, OldJob
 from gateway.features.importers.people import ImportedPeople
 from gateway.features.importers.store import Tally, imported_job, mark_imported
@@ -123,6 +124,6 @@ async def _proposal(core: Core, old: ImportedHome, job: Job) -> tuple[str, ...]:
         audience = await core.shared(Audiences).of(job, person)
         old.remarks += [f"{job.name} cannot deliver to {problem}" for problem in audience.problems]
         own = job.scope == person_scope(job.person)
-        if text and own and audience.scope.startswith(NOBODYS):
+        if text and own and audience.scope.startswith(EMPTY_SCOPE):
             grants.append(PRIVATE)
     return tuple(dict.fromkeys(grants))[:LISTED_ITEMS]

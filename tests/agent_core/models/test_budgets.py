@@ -9,7 +9,7 @@ import pytest
 from agent_core.models.budgets import BULK, CapReached
 from agent_core.models.ledger import Payer
 from config.errors import KeryxError
-from gateway.features.cron.jobs import get_job, save_job
+from gateway.features.cron.store import get_job, save_job
 from memory.journal.entries import Usage
 from tests.fakes.model import calls, says
 from tests.fakes.server import until

@@ -4,7 +4,8 @@ import re
 from datetime import datetime
 
 from gateway.cli import build_parser
-from gateway.features.cron.runs import delivery_of, get_run
+from gateway.features.cron.service import delivery_of
+from gateway.features.cron.store import get_run
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
 

@@ -6,8 +6,9 @@ import pytest
 from agent_core.policy import Effect, Intent, Reach
 from agent_core.tool import tool
 from config.errors import KeryxError
-from gateway.features.cron.jobs import Job, Options, save_job
+from gateway.features.cron.jobs import Job, Options
 from gateway.features.cron.phrases import parse_schedule
+from gateway.features.cron.store import save_job
 from tests.agent_core.skills import skills_folder, write_skill
 from tests.fakes.model import calls, fails, says
 from tests.fakes.server import until

@@ -28,7 +28,7 @@ async def test_runs_take_turns_and_their_output_and_history_are_bounded(
     idle_world, jobs, monkeypatch
 ):
     monkeypatch.setattr("gateway.features.cron.reports.OUTPUT_CHARACTERS", 5)
-    monkeypatch.setattr("gateway.features.cron.runs.RUNS_KEPT", 1)
+    monkeypatch.setattr("gateway.features.cron.store.RUNS_KEPT", 1)
     idle_world.environ["KERYX_CRON_PARALLEL_RUNS"] = "1"
     world = await idle_world.start()
     for schedule in ("in 1 minute", "every 1 minute"):
