@@ -9,6 +9,7 @@ import sys
 from config.errors import SetupError
 from config.home import DEFAULT_PROFILE, Home
 from config.plugins import lazy
+from config.settings import Config
 from gateway.console.loading import load
 
 _MAY_MAKE_A_PROFILE = ("setup", "restore", "migrate", "claw")
@@ -27,7 +28,13 @@ def run(args: argparse.Namespace) -> int:
         )
     if args.run_on:
         return asyncio.run(args.run_on(args, home)) or 0
-    config = load(args, home)
+    return asyncio.run(run_subcommand(args, load(args, home))) or 0
+
+
+async def run_subcommand(args: argparse.Namespace, config: Config) -> int | None:
+    code: int | None
     if args.run_with_gateway:
-        return asyncio.run(args.run_with_gateway(args, config, _run_gateway)) or 0
-    return asyncio.run(args.run(args, config)) or 0
+        code = await args.run_with_gateway(args, config, _run_gateway)
+    else:
+        code = await args.run(args, config)
+    return code

@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 
 from gateway.cli import build_parser
+from gateway.cli.runner import run_subcommand
 from gateway.features.cron.service import delivery_of
 from gateway.features.cron.store import get_run
 from tests.fakes.model import calls, says
@@ -32,7 +33,7 @@ class Jobs:
     async def cli(self, *words):
         """A subcommand, in this process and on the real clock."""
         args = build_parser(words[:1]).parse_args(words)
-        await args.run(args, self._world.config)
+        await run_subcommand(args, self._world.config)
         if self._world.gateway:
             await self._world.gateway.refresh()
 
