@@ -14,7 +14,7 @@ from config.home import Home
 from config.plugins import check_settings
 from config.proxies import given_environ
 from config.settings import Config
-from gateway.console.output import insist
+from gateway.console.output import require_yes
 from gateway.console.settings import only_in_the_environment
 from gateway.service import service_of, service_to_install
 from gateway.service.contract import Service, Target
@@ -40,7 +40,9 @@ async def install(target: Target, *, ask: bool, only_print: bool = False) -> Non
         raise KeryxError("This machine runs neither systemd nor launchd.", fix=_NO_MANAGER)
     if variables := only_in_the_environment(config):
         if ask:
-            insist(f"A service does not see this shell's {', '.join(variables)}. Copy to .env?")
+            require_yes(
+                f"A service does not see this shell's {', '.join(variables)}. Copy to .env?"
+            )
         save_variables(target.home, variables)
     await _replace(target, service, text)
 

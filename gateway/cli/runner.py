@@ -28,13 +28,10 @@ def run(args: argparse.Namespace) -> int:
         )
     if args.run_on:
         return asyncio.run(args.run_on(args, home)) or 0
-    return asyncio.run(run_subcommand(args, load(args, home))) or 0
+    return asyncio.run(run_subcommand(args, load(args, home)))
 
 
-async def run_subcommand(args: argparse.Namespace, config: Config) -> int | None:
-    code: int | None
+async def run_subcommand(args: argparse.Namespace, config: Config) -> int:
     if args.run_with_gateway:
-        code = await args.run_with_gateway(args, config, _run_gateway)
-    else:
-        code = await args.run(args, config)
-    return code
+        return await args.run_with_gateway(args, config, _run_gateway) or 0
+    return await args.run(args, config) or 0

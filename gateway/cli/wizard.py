@@ -27,7 +27,7 @@ from memory.scopes import OWNER_SCOPE
 
 _EMBEDDED = "embedded"
 _NONE = "none"
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class Wizard:
@@ -126,7 +126,7 @@ class Wizard:
             now = as_text(found.value if found else setting.default)
             answer = await ask(setting.variable, typed or now)
             return "" if answer == now else answer
-        keep = " (Enter keeps it)" * bool(typed or found)
+        keep = " (Enter keeps it)" if typed or found else ""
         self.config.secrets.add(secret := await ask(setting.variable + keep, hidden=True))
         return secret or typed or ""
 
@@ -184,7 +184,7 @@ class Wizard:
 
     async def _claimant(self, core: Core) -> tuple[str, str, str]:
         told = set[str]()
-        for _ in range(round(CLAIM_SECONDS / _LOOK_SECONDS)):
+        for _ in range(round(CLAIM_SECONDS / _POLL_SECONDS)):
             if (claim := await read_claim(core.db)) and claim.account:
                 return claim.account
             status = await daemon_status(self.config.home)
@@ -192,5 +192,5 @@ class Wizard:
             for error in errors - told - {""}:
                 self.say(error)
             told |= errors
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
         raise KeryxError("The code has expired.", fix="Run `keryx setup owner` for another.")

@@ -48,20 +48,20 @@ def print_listing(
 
 def confirm(args: argparse.Namespace, question: str) -> None:
     if not args.yes:
-        insist(question)
+        require_yes(question)
 
 
-def insist(question: str) -> None:
+def require_yes(question: str) -> None:
     """Return only on a yes."""
     if not sys.stdin.isatty():
         raise KeryxError(
             f"{question} There is no terminal to ask in.", fix="Pass --yes to go ahead."
         )
-    if not agrees(question):
+    if not ask_yes_no(question):
         raise KeryxError("Nothing was changed.")
 
 
-def agrees(question: str, *, usual: bool = False) -> bool:
+def ask_yes_no(question: str, *, usual: bool = False) -> bool:
     print(f"{question} [{'Y/n' if usual else 'y/N'}] ", end="", file=sys.stderr, flush=True)
     line = sys.stdin.readline()
     return usual if line == "\n" else line.strip().lower() in ("y", "yes")

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from config.errors import KeryxError
-from gateway.terminal.attaching import FILE_BYTES, Upload
+from gateway.terminal.uploads import FILE_BYTES, Upload
 
 _PNG = b"\x89PNG"
 _READERS = (

@@ -20,17 +20,17 @@ from connectors.envelope import Session
 from connectors.terminal.seats import MAIN, Seat
 from gateway.control import DaemonDown
 from gateway.terminal import drawing
-from gateway.terminal.attaching import Upload, paths_in
 from gateway.terminal.clipboard import clipboard_image
-from gateway.terminal.completing import RESUME, Completions
+from gateway.terminal.completions import RESUME, Completions
 from gateway.terminal.link import Link, State
 from gateway.terminal.screen import build_screen
 from gateway.terminal.transcript import Transcript
+from gateway.terminal.uploads import Upload, paths_in
 from gateway.terminal.wording import one_line
 
 _MESSAGE_CHARACTERS = 200_000
 _TWICE_SECONDS = 2
-_LEAVING_SECONDS = 3
+_QUIT_SECONDS = 3
 _FRAME_SECONDS = 0.125
 
 
@@ -50,16 +50,16 @@ class Conversation:
 
     async def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, self.leave)
+            asyncio.get_running_loop().add_signal_handler(number, self.quit)
         self._greet()
         running = asyncio.create_task(self._link.run())
-        running.add_done_callback(lambda _: self.leave())
+        running.add_done_callback(lambda _: self.quit())
         try:
             with contextlib.suppress(EOFError):  # The terminal has gone.
                 await self._screen.run_async(
                     lambda: self._beside(self._keep_fresh()), set_exception_handler=False
                 )
-            deadline = time.monotonic() + _LEAVING_SECONDS
+            deadline = time.monotonic() + _QUIT_SECONDS
             while self._link.unstored and not running.done() and time.monotonic() < deadline:  # noqa: ASYNC110
                 await asyncio.sleep(0.02)
             self._take_leave()
@@ -111,7 +111,7 @@ class Conversation:
         text = well_formed(self.buffer.text).strip()
         command, _, argument = text.partition(" ")
         if text in ("/exit", "/quit"):
-            self.leave()
+            self.quit()
         elif command == "/attach":
             self._attach_named(argument.strip())
         elif text == RESUME.strip():
@@ -123,7 +123,7 @@ class Conversation:
 
     def interrupt(self) -> None:
         if time.monotonic() - self._interrupted_at < _TWICE_SECONDS:
-            self.leave()
+            self.quit()
         elif self._transcript.busy or self._state is State.ASKING:
             self._transcript.buttons = ()
             self._link.post("/stop")
@@ -147,7 +147,7 @@ class Conversation:
 
         self._beside(attach())
 
-    def leave(self) -> None:
+    def quit(self) -> None:
         if self._screen.future and not self._screen.future.done():
             self._screen.exit()
 
@@ -194,9 +194,8 @@ class Conversation:
         await self._link.attached.wait()
         await self._refresh()
         if count := self._overview.get("messages"):
-            self._say(
-                f"Going on from {count} earlier message{'s' * (count > 1)}; /new starts afresh."
-            )
+            noun = "messages" if count > 1 else "message"
+            self._say(f"Going on from {count} earlier {noun}; /new starts afresh.")
         while True:
             await asyncio.sleep(_FRAME_SECONDS)
             if (

@@ -85,4 +85,4 @@ def _clipped(line: str, style: str) -> Text:
 
 def _more(lines: int) -> Iterator[Text]:
     if lines > 0:
-        yield note(f"  … {lines:,} more line{'s' * (lines > 1)}")
+        yield note(f"  … {lines:,} more {'lines' if lines > 1 else 'line'}")

@@ -115,7 +115,8 @@ class Dialogue:
 
     async def served(self, url: str) -> Pick:
         url = (url if "://" in url else f"http://{url}").rstrip("/")
-        url += "/v1" * (url.count("/") == 2)
+        if url.count("/") == 2:  # It has no path.
+            url += "/v1"
         key = await self._secret("Its key, or Enter for none") if await _wants_a_key(url) else ""
         known = self._config.read(OpenAISettings)
         if known.api_key is None or known.base_url == url:
@@ -160,8 +161,8 @@ class Dialogue:
             return names[0]
         for number, name in enumerate(names[:_LISTED], 1):
             self._commentary.say(f"  {number}. {one_line(name)}")
-        more = " (Tab lists more)" * (len(names) > _LISTED)
-        if not (answer := await ask(f"Model{more}", "1" * bool(names), names)):
+        more = " (Tab lists more)" if len(names) > _LISTED else ""
+        if not (answer := await ask(f"Model{more}", "1" if names else "", names)):
             raise KeryxError("The server lists no models.", fix="Load one there, or type its name.")
         return {str(number): name for number, name in enumerate(names, 1)}.get(answer, answer)
 
@@ -212,7 +213,7 @@ async def ask(
 ) -> str:
     session: PromptSession[str] = PromptSession(output=create_output(always_prefer_tty=True))
     answer = await session.prompt_async(
-        question + f" [{one_line(usual)}]" * bool(usual) + ": ",
+        f"{question} [{one_line(usual)}]: " if usual else f"{question}: ",
         is_password=hidden,
         completer=WordCompleter(list(words), sentence=True, match_middle=True) if words else None,
     )

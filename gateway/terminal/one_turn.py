@@ -14,8 +14,8 @@ from config.settings import Config
 from connectors.contract import Activity, Kind, Part
 from connectors.envelope import Session
 from connectors.terminal.seats import Seat
-from gateway.terminal.attaching import Upload
 from gateway.terminal.link import Link, State
+from gateway.terminal.uploads import Upload
 from gateway.terminal.wording import Call, harmless, one_line
 
 _STOP_SECONDS = 5

@@ -46,7 +46,7 @@ class Driver(Protocol):
 
     def paste_image(self) -> None: ...
 
-    def leave(self) -> None: ...
+    def quit(self) -> None: ...
 
 
 def build_screen(driver: Driver) -> Application[None]:
@@ -105,7 +105,7 @@ def _keys(driver: Driver) -> KeyBindings:
         keys.add(*newline, filter=typing)(lambda _: buffer.insert_text("\n"))
     for interrupt in (Keys.ControlC, Keys.SIGINT):
         keys.add(interrupt, filter=typing)(lambda _: driver.interrupt())
-    keys.add("c-d", filter=typing & Condition(lambda: not buffer.text))(lambda _: driver.leave())
+    keys.add("c-d", filter=typing & Condition(lambda: not buffer.text))(lambda _: driver.quit())
     keys.add("c-v", filter=typing)(lambda _: driver.paste_image())
     keys.add("c-z")(lambda event: event.app.suspend_to_background())
     keys.add(Keys.BracketedPaste, filter=typing)(lambda event: driver.paste(event.data))

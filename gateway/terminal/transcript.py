@@ -47,7 +47,7 @@ class Transcript:
                 self._console.print(item, overflow=getattr(item, "overflow", None))
         if items:
             self._make_way()
-            print("\n" * gap + drawn.get(), end="", flush=True)
+            print(f"\n{drawn.get()}" if gap else drawn.get(), end="", flush=True)
 
     def activity(self, activity: Activity, text: str) -> None:
         self.set_busy(True)
@@ -109,4 +109,5 @@ def _tail(text: str) -> str:
         return text
     start = text.find("\n", -_PREVIEW_CHARACTERS, -_PREVIEW_CHARACTERS // 2) + 1
     start = start or len(text) - _PREVIEW_CHARACTERS
-    return f"{_FENCE}\n" * (text.count(_FENCE, 0, start) % 2) + text[start:]
+    in_code = text.count(_FENCE, 0, start) % 2 == 1
+    return f"{_FENCE}\n{text[start:]}" if in_code else text[start:]

@@ -44,3 +44,7 @@ async def save_vectors(tx: Transaction, vectors: Sequence[tuple[Unembedded, byte
         "UPDATE passages SET embedded = 1 WHERE id = ? AND text = ?",
         [(passage.id, passage.text) for passage, _ in vectors],
     )
+
+
+async def has_vectors(db: Reader) -> bool:
+    return bool(await db.value("SELECT 1 FROM vectors"))

@@ -16,11 +16,11 @@ from config.settings import Config
 from connectors.envelope import Session
 from connectors.terminal.seats import seat_for_chat, seat_for_one_turn
 from gateway.console.output import read_piped
-from gateway.terminal.attaching import Upload
 from gateway.terminal.hosts import daemon_listens
 from gateway.terminal.one_turn import one_turn
+from gateway.terminal.uploads import Upload
 
-_PATIENCE_SECONDS = 5  # Somebody is waiting, and can mend what is wrong.
+_RETRY_SECONDS = 5  # Somebody is waiting, and can mend what is wrong.
 _choose_model = lazy("gateway.terminal.first_run:choose_model")
 _conversation = lazy("gateway.terminal.conversation:Conversation")
 
@@ -81,5 +81,5 @@ async def _with_a_model(config: Config) -> Config:
 def _session(args: argparse.Namespace, config: Config) -> Session:
     grants = tuple(map(parse_rule, args.allow))
     chosen = "model_patience_seconds" in config.found(General)
-    patience = config.read(General).model_patience_seconds if chosen else _PATIENCE_SECONDS
-    return Session(str(Path.cwd()), grants=grants, model=args.model, patience=patience)
+    retry_seconds = config.read(General).model_patience_seconds if chosen else _RETRY_SECONDS
+    return Session(str(Path.cwd()), grants=grants, model=args.model, patience=retry_seconds)

@@ -21,7 +21,7 @@ from config.settings import Config
 from gateway.console.loading import load
 from gateway.console.output import (
     add_json_flag,
-    agrees,
+    ask_yes_no,
     edit_file,
     print_listing,
     read_piped,
@@ -146,7 +146,9 @@ def _edit(home: Home, path: Path) -> None:
                 break
             except SetupError as error:
                 problem = str(error).replace(folder, str(home.root))
-                if not (sys.stdin.isatty() and agrees(f"{problem}\nEdit it again?", usual=True)):
+                if not (
+                    sys.stdin.isatty() and ask_yes_no(f"{problem}\nEdit it again?", usual=True)
+                ):
                     write_atomically(kept := home.run / f"rejected{path.name}", draft.read_bytes())
                     raise SetupError(problem, fix=f"Not saved: your text is in {kept}.") from None
         write_atomically(path, draft.read_bytes())

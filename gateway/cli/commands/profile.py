@@ -29,7 +29,7 @@ from gateway.service import service_of
 from gateway.service.contract import Target
 from gateway.service.detached import Detached
 
-_ONE_HOMES_OWN = ("http", "sync", "backup")
+_NOT_COPIED = ("http", "sync", "backup")
 """Tables that, like a platform's, two homes cannot share."""
 
 
@@ -157,7 +157,7 @@ def _copy_settings(source: Config, home: Home, *, secrets: bool) -> None:
     own = [
         s
         for s in settings
-        if issubclass(s.section, PlatformSettings) or s.section.table in _ONE_HOMES_OWN
+        if issubclass(s.section, PlatformSettings) or s.section.table in _NOT_COPIED
     ]
     write_atomically(home.settings_file, read_text(source.home.settings_file) or "")
     save_settings(home, dict.fromkeys(setting.section.table for setting in own))

@@ -27,7 +27,7 @@ from gateway.service.detached import Detached
 from gateway.terminal.first_run import ask
 
 _STEPS = ("model", "platform", "service", "owner")
-_RIVALS = {"hermes": "~/.hermes", "openclaw": "~/.openclaw"}
+_OTHER_AGENTS = {"hermes": "~/.hermes", "openclaw": "~/.openclaw"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,14 +54,14 @@ async def run(args: argparse.Namespace, config: Config) -> None:
         choices = ", ".join([*_STEPS, *wizard.offered])
         raise KeryxError(f"There is no step {args.step!r}.", fix=f"There are: {choices}.")
     if args.yes or args.set:
-        await _unasked(args, wizard)
+        await _from_flags(args, wizard)
         return
     if not sys.stdin.isatty():
         raise KeryxError(
             "There is no terminal to ask in.", fix="Give the settings as variables, and --yes."
         )
     try:
-        await _asking(args, wizard)
+        await _interactive(args, wizard)
     except EOFError:
         raise KeryxError("Set-up was left. What had worked is saved.") from None
     if wizard.configured_platforms() and await daemon_status(config.home) is None:
@@ -70,10 +70,12 @@ async def run(args: argparse.Namespace, config: Config) -> None:
         wizard.say("All set. `keryx` opens a chat here, and `keryx doctor` checks everything.")
 
 
-async def _asking(args: argparse.Namespace, wizard: Wizard) -> None:
+async def _interactive(args: argparse.Namespace, wizard: Wizard) -> None:
     step = args.step
     if step is None and not wizard.config.toml:
-        for rival in (r for r, folder in _RIVALS.items() if Path(folder).expanduser().is_dir()):  # noqa: ASYNC240
+        for rival in (
+            r for r, folder in _OTHER_AGENTS.items() if Path(folder).expanduser().is_dir()
+        ):  # noqa: ASYNC240
             wizard.say(f"To bring your {rival} home along instead: keryx migrate {rival}\n")
     if step == "model" or (step is None and not await wizard.model_works()):
         await wizard.model()
@@ -89,7 +91,7 @@ async def _asking(args: argparse.Namespace, wizard: Wizard) -> None:
         await wizard.owner()
 
 
-async def _unasked(args: argparse.Namespace, wizard: Wizard) -> None:
+async def _from_flags(args: argparse.Namespace, wizard: Wizard) -> None:
     """Nothing is saved unless all of it works."""
     config, catalog = wizard.config, catalog_of(wizard.config)
     given = only_in_the_environment(config)

@@ -25,6 +25,7 @@ from memory.journal.listing import (
     message_counts,
 )
 from memory.scopes import OWNER_SCOPE, Scopes
+from memory.search.embeddings import has_vectors
 from memory.search.periods import between
 from memory.search.query import Bounds, Query
 from memory.search.searcher import Searcher
@@ -122,7 +123,7 @@ async def _search(args: argparse.Namespace, config: Config, searcher: Searcher) 
     now, settings = datetime.now(config.read(General).zone), config.read(RecallSettings)
     bounds = Bounds(Scopes(OWNER_SCOPE).readable, within=between(args.since, args.until, now))
     await searcher.catch_up()
-    if semantic_is_on(settings) and await searcher.db.value("SELECT 1 FROM vectors"):
+    if semantic_is_on(settings) and await has_vectors(searcher.db):
         try:
             await start_semantic(searcher, settings.embedding_model, download=False)
         except KeryxError as error:

@@ -121,7 +121,7 @@ def _steps(words: _Words) -> list[str]:
         start = _time(window[1])
         # “9 to 5” ends in the afternoon.
         late = window[2].isdecimal() and window[2][0] != "0" and int(window[2]) < start.hour < 12
-        end = _time(window[2], "afternoon" * late)
+        end = _time(window[2], "afternoon" if late else "")
         first, last = (moment.hour * 60 + moment.minute for moment in (start, end))
     elif not step or 24 * 60 % step:
         raise Unclear("that step does not divide a day, so give it a first and a last time")

@@ -32,8 +32,8 @@ from memory.scopes import OWNER_ID
 
 _JOB = "a job's name or number"
 _NEED_A_DAEMON = ("add", "create", "edit", "resume")
-_LOOK_SECONDS = 0.1
-_LOOKS_BETWEEN_NUDGES = 20
+_POLL_SECONDS = 0.1
+_POLLS_BETWEEN_WAKES = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -154,15 +154,15 @@ async def _run_now(core: Core, jobs: Jobs, job: Job, run_gateway: RunGateway) ->
 
 
 async def _ended(core: Core, number: int, *, by_daemon: bool) -> Run:
-    for look in itertools.count():
+    for poll in itertools.count():
         if (found := await get_run(core.db, number)) is None:
             break
         if found.ended_at:
             return found
-        nudge = by_daemon and not look % _LOOKS_BETWEEN_NUDGES
-        if nudge and not await tell_daemon(core.config.home):
+        wake = by_daemon and not poll % _POLLS_BETWEEN_WAKES
+        if wake and not await tell_daemon(core.config.home):
             raise KeryxError("The gateway stopped.", fix="The run goes on when it is started.")
-        await asyncio.sleep(_LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
     raise KeryxError("The job was removed while it ran.")
 
 

@@ -34,8 +34,8 @@ from memory.usage.store import Bill
 
 _BATCH = 50
 _DONE_KEPT_SECONDS = 30 * 86400
-# Timers stand still while a machine is suspended, so a long wait glances at the clock.
-_GLANCE_SECONDS = 60
+# Timers stand still while a machine is suspended, so a long wait checks the clock now and then.
+_LONGEST_WAIT_SECONDS = 60
 
 
 class Scheduler:
@@ -62,7 +62,7 @@ class Scheduler:
                     await self._admit_waiting(tx, ready)
             due = await self.next_due()
             while not self._changed.is_set() and (due is None or clock.now() < due):
-                wait = None if due is None else min(due - clock.now(), _GLANCE_SECONDS)
+                wait = None if due is None else min(due - clock.now(), _LONGEST_WAIT_SECONDS)
                 await clock.wait(self._changed, wait)
 
     async def next_due(self) -> float | None:

@@ -13,7 +13,7 @@ from config.files import printable, write_atomically
 from config.home import DEFAULT_PROFILE, Home
 from config.settings import Config
 from gateway.console.loading import load
-from gateway.console.output import add_yes_flag, agrees
+from gateway.console.output import add_yes_flag, ask_yes_no
 from gateway.control import tell_daemon
 from gateway.features.importers import hermes, openclaw
 from gateway.features.importers.copies import rehearsal, unpacked
@@ -69,7 +69,7 @@ async def run_on(args: argparse.Namespace, home: Home) -> None:
                     load(args, used),
                     old,
                     mine,
-                    lambda q: args.grant or (asking and agrees(printable(q))),
+                    lambda q: args.grant or (asking and ask_yes_no(printable(q))),
                 )
             _note_shared_bots(old, homes[0])
             print(printable("\n".join(_report(old, target, tally, dry=args.dry_run))), end="\n\n")

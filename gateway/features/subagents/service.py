@@ -39,7 +39,7 @@ from memory.queues.inbox import drop_waiting_messages
 from memory.queues.lanes import open_lane
 
 MOST_UNFINISHED = 50
-_LOOK_SECONDS = 2  # Another process may be the one that ends a subagent.
+_POLL_SECONDS = 2  # Another process may be the one that ends a subagent.
 _LAST_STEP_SHARE = 0.8
 _SHORTEST_REPORT = 1000
 _BRIEFING = Context(
@@ -106,7 +106,7 @@ class Subagents:
             if (done := len(batch) - len(working)) != shown:
                 turn.emit(Progress(f"Subagents: {done} of {len(batch)} done"))
             shown = done
-            await self._clock.wait(changed, _LOOK_SECONDS)
+            await self._clock.wait(changed, _POLL_SECONDS)
         reports = [await report_of(self._db, subagent) for subagent in batch]
         text = "\n\n".join(report.text for report in reports)
         failed = all(report.failed for report in reports)
@@ -122,7 +122,7 @@ class Subagents:
                 raise KeryxError("it was stopped.")
             if subagent.conversation in queue[: self._settings.parallel]:
                 break
-            await self._clock.wait(changed, _LOOK_SECONDS)
+            await self._clock.wait(changed, _POLL_SECONDS)
         budget = self._settings
         steps, tokens = await spending(self._db, subagent.conversation)
         if steps >= budget.steps:

@@ -13,9 +13,9 @@ from gateway.control import serving_control
 from gateway.features.contract import Feature
 from gateway.sessions.intake import Reading
 from gateway.terminal import attaching
-from gateway.terminal.attaching import Upload, paths_in
 from gateway.terminal.clipboard import clipboard_image
 from gateway.terminal.link import Link, State
+from gateway.terminal.uploads import Upload, paths_in
 from tests.fakes.model import calls, says
 from tests.fakes.server import until
 
