@@ -70,13 +70,15 @@ async def run(args: argparse.Namespace, config: Config) -> None:
         wizard.say("All set. `keryx` opens a chat here, and `keryx doctor` checks everything.")
 
 
+def _other_agents() -> list[str]:
+    return [name for name, folder in _OTHER_AGENTS.items() if Path(folder).expanduser().is_dir()]
+
+
 async def _interactive(args: argparse.Namespace, wizard: Wizard) -> None:
     step = args.step
     if step is None and not wizard.config.toml:
-        for rival in (
-            r for r, folder in _OTHER_AGENTS.items() if Path(folder).expanduser().is_dir()
-        ):  # noqa: ASYNC240
-            wizard.say(f"To bring your {rival} home along instead: keryx migrate {rival}\n")
+        for agent in _other_agents():
+            wizard.say(f"To bring your {agent} home along instead: keryx migrate {agent}\n")
     if step == "model" or (step is None and not await wizard.model_works()):
         await wizard.model()
     if step in (None, "platform"):
