@@ -12,7 +12,7 @@ from connectors.terminal.seats import seat_for_chat, seat_for_one_turn
 from gateway.control import serving_control
 from gateway.features.contract import Feature
 from gateway.sessions.intake import Reading
-from gateway.terminal import attaching
+from gateway.terminal import uploads
 from gateway.terminal.clipboard import clipboard_image
 from gateway.terminal.link import Link, State
 from gateway.terminal.uploads import Upload, paths_in
@@ -120,7 +120,7 @@ def test_dropped_files_are_known_however_the_terminal_writes_them(tmp_path, monk
     assert paths_in(f"{escaped}\n{escaped}") == [file, file]
     for text in (f"see {escaped}", str(tmp_path), "'open", "~nobody-here/x", "a\0b", "x" * 999):
         assert paths_in(text) == []
-    monkeypatch.setattr(attaching, "FILE_BYTES", 4)
+    monkeypatch.setattr(uploads, "FILE_BYTES", 4)
     with pytest.raises(KeryxError, match="over 4 bytes"):
         Upload.of(file)
 
