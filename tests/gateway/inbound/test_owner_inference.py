@@ -4,6 +4,7 @@ import pytest
 
 from agent_core.loop.opening import open_core
 from gateway.cli import build_parser
+from gateway.cli.runner import run_subcommand
 from gateway.features.doctor.checks import examine
 from memory.people.accounts import AdmittedBy, put_account
 from memory.scopes import OWNER_ID
@@ -21,7 +22,7 @@ def world(idle_world):
 
 async def keryx(world, *words):
     args = build_parser(words[:1]).parse_args(words)
-    await args.run(args, world.config)
+    await run_subcommand(args, world.config)
 
 
 def command(*words):
