@@ -37,10 +37,6 @@ async def waiting_messages(
     return [StoredMessage(**row) for row in rows]
 
 
-async def is_unhandled(db: Reader, key: str) -> bool:
-    return bool(await db.value("SELECT 1 FROM inbox WHERE key = ? AND body IS NOT NULL", key))
-
-
 async def newest_message(db: Reader) -> int | None:
     newest: int | None = await db.value("SELECT max(id) FROM inbox")
     return newest
