@@ -23,7 +23,7 @@ TABLES: Tables = {
     "links": Personal(forget=NO_WORDS, erase=Follows("accounts"), exports=()),
     "pairings": Personal(
         forget=NO_WORDS,
-        erase=Kept("a stranger is no person yet, and a code goes once it has expired"),
+        erase=Kept("a stranger is no person yet, and each new code clears the expired"),
         exports=(),
     ),
     "rooms": NotPersonal("a group's address, and no member's"),
