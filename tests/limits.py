@@ -1,7 +1,9 @@
-"""The tests that docs/limits.md links to, and the caps that they run under."""
+"""The test that holds each row of docs/limits.md, by limits.tsv, and the caps that they run under.
+
+Many lower a large limit first, so they hold what happens, not the figure.
+"""
 
 import contextlib
-import re
 import resource
 from pathlib import Path
 
@@ -9,7 +11,8 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs" / "limits.md").read_text()
-TESTS = {(ROOT / path, name) for path, name in re.findall(r'\]\(\.\./(\S+) "(\w+)"\)', PAGE)}
+ROWS = [line.split("\t") for line in (ROOT / "tests" / "limits.tsv").read_text().splitlines()]
+TESTS = {(ROOT / path, name) for _, test in ROWS for path, name in [test.split("::")]}
 SECONDS = 90
 _MORE_BYTES = 2**30
 

@@ -11,9 +11,9 @@ async def test_the_reference_is_what_the_code_would_write(tmp_path):
     assert reference.PAGE.read_text() == await reference.page(tmp_path), "Run tests.reference"
 
 
-def test_every_limit_links_to_a_test_that_exists():
-    rows = [row for row in limits.PAGE.splitlines() if row.startswith("| ") and "| | |" not in row]
-    assert [row for row in rows[1:] if not row.endswith('") |')] == []
+def test_every_limit_has_a_test_that_exists():
+    listed = set(re.findall(r"(?m)^\| (.*?) \| ", limits.PAGE)) - {"What"}
+    assert listed == {what for what, _ in limits.ROWS}
     assert [name for path, name in limits.TESTS if f"def {name}(" not in path.read_text()] == []
 
 
