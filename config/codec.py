@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from pydantic import TypeAdapter
 from pydantic_core import PydanticSerializationError
 
-from config.files import well_formed
+from config.text import well_formed
 
 T = TypeVar("T")
 

@@ -1,39 +1,13 @@
 """Reading text as people save it, and writing it so that a crash leaves the old or the new."""
 
-import codecs
 import os
 import tempfile
 from pathlib import Path
 
 from config.errors import KeryxError
+from config.text import decode_text
 
 TEXT_FILE_LIMIT = 1024 * 1024
-
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def encoding_of(data: bytes) -> str:
-    """The encoding that a byte-order mark names, else UTF-8, else Windows-1252."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(data)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
-
-
-def decode_text(data: bytes, encoding: str = "") -> str:
-    """Text with no byte-order mark and with `\\n` for every line end."""
-    text = data.decode(encoding or encoding_of(data), errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, limit: int = TEXT_FILE_LIMIT) -> str | None:
@@ -65,19 +39,3 @@ def write_atomically(path: Path, data: str | bytes) -> None:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
-
-
-def well_formed(text: str) -> str:
-    """Text that can be stored: halves of a surrogate pair are joined, and lone ones replaced."""
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
-
-
-def printable(text: str) -> str:
-    """Text that cannot drive the terminal."""
-    return "".join(
-        c if c in "\n\t" or (c >= " " and not "\x7f" <= c <= "\x9f") else "\ufffd" for c in text
-    )

@@ -19,10 +19,10 @@ from agent_core.policy import parse_rule
 from agent_core.tool import Tool, Toolset
 from agent_core.turn import Turn
 from config.errors import KeryxError
-from config.files import well_formed
 from config.home import Home
 from config.proxies import export_proxies, given_environ
 from config.settings import Config, unknown_setting
+from config.text import well_formed
 from gateway.app import Gateway, run_gateway
 from gateway.sessions.approvals import grants_lacked
 from gateway.sessions.intake import MESSAGE_CHARACTERS

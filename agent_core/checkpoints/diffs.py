@@ -11,7 +11,7 @@ from agent_core.checkpoints import repositories
 from agent_core.checkpoints.restoring import history_of
 from agent_core.checkpoints.states import Change, State, same, same_content
 from agent_core.checkpoints.store import Store
-from config.files import decode_text, encoding_of
+from config.text import decode_text, encoding_of
 
 LARGEST_COMPARED = 500_000
 MOST_COMPARED = 200

@@ -23,8 +23,8 @@ from agent_core.checkpoints.states import State, lineage
 from agent_core.checkpoints.store import UNSURE, Store
 from agent_core.children.pool import Children
 from config.errors import KeryxError
-from config.files import encoding_of
 from config.plugins import lazy
+from config.text import encoding_of
 from memory.forget.forgetting import Forgetting
 
 _SECONDS = 10  # Messages wait meanwhile, so what is left unsearched by then goes too.

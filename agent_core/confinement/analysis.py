@@ -7,7 +7,7 @@ from agent_core.confinement import effects, risks
 from agent_core.confinement.places import Places
 from agent_core.confinement.shell_syntax import Script, parse_code, parse_shell
 from agent_core.confinement.supervisor.marks import digest
-from config.files import well_formed
+from config.text import well_formed
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from config.files import decode_text, encoding_of
+from config.text import decode_text, encoding_of
 
 _OTHERS = [
     *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "koi8_r"),

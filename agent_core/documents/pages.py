@@ -10,7 +10,7 @@ from agent_core.documents.document import Document
 from agent_core.documents.encodings import decode
 from agent_core.documents.grids import Grid
 from agent_core.documents.markup import cells_of, parse, rows_of, to_markdown
-from config.files import encoding_of
+from config.text import encoding_of
 
 _SHORTEST_ARTICLE = 400
 _TITLE = re.compile(r"<title[^>]{0,200}>([^<]{1,500})", re.IGNORECASE)

@@ -7,7 +7,7 @@ from typing import Any
 from agent_core.children.pool import Children
 from agent_core.core import Core
 from agent_core.documents.document import Document
-from config.files import well_formed
+from config.text import well_formed
 
 _KEPT_SECONDS = 300
 

@@ -15,7 +15,8 @@ from agent_core.sandboxes.workplace import Workplace
 from agent_core.turn import Turn
 from agent_core.web.extract import extract
 from config.errors import KeryxError
-from config.files import TEXT_FILE_LIMIT, decode_text
+from config.files import TEXT_FILE_LIMIT
+from config.text import decode_text
 from memory.excerpts import clipped
 from memory.journal.turns import conversation_ref
 from memory.scopes import Role

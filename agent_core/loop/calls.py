@@ -19,7 +19,7 @@ from agent_core.tool import Arguments, Interrupted, Output, Tool, ToolError
 from agent_core.turn import Turn
 from config.cancellation import stray_cancellation_fails
 from config.errors import KeryxError
-from config.files import well_formed
+from config.text import well_formed
 from memory.journal.entries import (
     ApprovalAnswered,
     ApprovalAsked,

@@ -18,8 +18,8 @@ from agent_core.mcp.faults import Refused, SessionLost, Unreachable
 from agent_core.mcp.settings import McpSettings, ServerSettings
 from agent_core.mcp.transports import Transport
 from config.errors import KeryxError
-from config.files import well_formed
 from config.settings import Config
+from config.text import well_formed
 from config.version import VERSION
 
 log = structlog.get_logger()

@@ -20,9 +20,9 @@ from agent_core.mcp.settings import (
 )
 from config.editing import save_settings, save_variables
 from config.errors import KeryxError
-from config.files import well_formed
 from config.secrets import SECRET_SHAPES
 from config.settings import Config
+from config.text import well_formed
 
 # A long run with a digit in it, after the host: many hosted servers take their key that way.
 _KEY_IN_A_URL = re.compile(r"^https?://[^/]+/(?:.*?[^\w-])?(?=[\w-]*\d)[\w-]{20}")

@@ -11,8 +11,8 @@ from agent_core.media.paid_api import Service
 from agent_core.media.settings import SpeechSettings, TranscriptionSettings, speaker, transcriber
 from agent_core.turn import Turn
 from config.errors import KeryxError, SetupError, missing_extra
-from config.files import well_formed
 from config.plugins import installed
+from config.text import well_formed
 
 UPLOAD_BYTES = 25 * 10**6
 _FIRST_USE_SECONDS = 600

@@ -9,7 +9,7 @@ from typing import Any
 from agent_core.events import Emit, TextDelta, Thinking
 from agent_core.models.contract import BadAnswer, ModelError, Request
 from agent_core.models.inline_calls import BARE, CLOSE, MARKUP, OPEN, split_calls, split_thinking
-from config.files import well_formed
+from config.text import well_formed
 from memory.journal.entries import Answer, ToolCall, Usage
 
 ANSWER_CHARACTERS = 1_000_000

@@ -22,8 +22,8 @@ from agent_core.sandboxes.file import LARGEST_FILE
 from agent_core.sandboxes.protected import Protected
 from agent_core.sandboxes.text import is_binary
 from config.errors import KeryxError
-from config.files import decode_text, well_formed
 from config.settings import Config
+from config.text import decode_text, well_formed
 from memory.db.database import Database
 from memory.scopes import OWNER_SCOPE
 from memory.search.documents import IndexedDocument, all_documents, delete_documents, save_document

@@ -17,8 +17,8 @@ from pathlib import Path, PurePath
 from agent_core.sandboxes.contract import Findings, Hit, Query, Resolved, Site
 from agent_core.sandboxes.protected import Protected, refusal
 from agent_core.sandboxes.text import is_binary
-from config.files import decode_text
 from config.plugins import lazy
+from config.text import decode_text
 
 SKIPPED_FOLDERS = (".git", ".hg", ".venv", "__pycache__", "node_modules", ".mypy_cache")
 SEARCH_SECONDS = 20

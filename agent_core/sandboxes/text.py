@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from agent_core.tool import ToolError
-from config.files import encoding_of
 from config.secrets import MASK
+from config.text import encoding_of
 
 LARGEST_EDITED = 5 * 1024 * 1024
 _MARKS = {

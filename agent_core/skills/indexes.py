@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from agent_core.core import Core
 from agent_core.skills.archives import ARCHIVE_BYTES
 from agent_core.web.client import Response, WebClient
-from config.files import decode_text
+from config.text import decode_text
 from memory.skills.format import (
     FILE_BYTES,
     MAIN_FILE,

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from config.files import decode_text, encoding_of
 from config.passwords import find_passwords
 from config.secrets import SECRET_SHAPES
+from config.text import decode_text, encoding_of
 from memory.notes.screening import scan
 from memory.people.details import personal_patterns
 from memory.skills.format import Package

@@ -14,7 +14,7 @@ from agent_core.skills.git import git, is_git_address
 from agent_core.skills.indexes import Index, download
 from agent_core.skills.settings import SkillSettings
 from config.errors import KeryxError
-from config.files import decode_text
+from config.text import decode_text
 from memory.skills.folders import find_skills, read_folder
 from memory.skills.format import MAIN_FILE, Card, Package, SkillError, check_path, read_card, slug
 

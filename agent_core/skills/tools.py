@@ -9,7 +9,7 @@ from agent_core.skills.library import skills_of
 from agent_core.skills.rendering import opened, refs_of, usable_skill
 from agent_core.tool import Arguments, Output, ToolError, tool
 from agent_core.turn import Turn
-from config.files import decode_text, well_formed
+from config.text import decode_text, well_formed
 from memory.journal.entries import Message
 from memory.skills.format import MAIN_FILE, Package, compose, diff, read_card, slug
 from memory.skills.matching import relevant, twin_of

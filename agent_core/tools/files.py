@@ -33,9 +33,9 @@ from agent_core.tools.arguments import fitted
 from agent_core.tools.versions import require_seen, seen
 from agent_core.turn import Turn
 from config.errors import KeryxError
-from config.files import decode_text
 from config.plugins import Plugin
 from config.secrets import MASK
+from config.text import decode_text
 from memory.journal.store import PRIVATE
 from memory.scopes import Role
 

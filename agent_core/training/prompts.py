@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from agent_core.documents.encodings import likely_encoding
 from config.errors import KeryxError
-from config.files import well_formed
+from config.text import well_formed
 
 LINE_CHARACTERS = 32 * 1024 * 1024
 PROMPT_CHARACTERS = 200_000

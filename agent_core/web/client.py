@@ -12,9 +12,9 @@ from agent_core.core import Core
 from agent_core.web.guard import Guard, Hosts, Unchecked, WebError
 from agent_core.web.proxy import Proxy
 from agent_core.web.settings import WebSettings
-from config.files import decode_text
 from config.proxies import Proxies
 from config.proxy_connector import ProxyConnector
+from config.text import decode_text
 from config.version import VERSION
 from memory.scopes import OWNER_SCOPE
 

@@ -10,7 +10,7 @@ from email.message import Message
 from email.utils import getaddresses
 from typing import Literal
 
-from config.files import well_formed
+from config.text import well_formed
 from connectors.email import EmailSettings, group_of
 from connectors.email.bodies import decoded, take_apart, text_of
 from connectors.email.verdict import vouches

@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from config.errors import KeryxError
-from config.files import TEXT_FILE_LIMIT, decode_text, printable
+from config.files import TEXT_FILE_LIMIT
+from config.text import decode_text, printable
 
 _CELL_CHARACTERS = 100
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from agent_core.core import Core
 from config.errors import KeryxError
-from config.files import well_formed
+from config.text import well_formed
 from connectors.contract import Activity, Part
 from connectors.envelope import Session
 from connectors.terminal.seats import Seat

@@ -11,9 +11,9 @@ from agent_core.confinement.marks import RECEIVED
 from agent_core.core import Core
 from agent_core.sandboxes.protected import Protected
 from config.errors import KeryxError
-from config.files import decode_text
 from config.home import Home
 from config.plugins import lazy
+from config.text import decode_text
 from gateway.forgetting.plan import Erasure
 from memory.forget.forgetting import Forgetting
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from config.errors import KeryxError
-from config.files import well_formed
+from config.text import well_formed
 from memory.db.database import Reader, Transaction
 from memory.forget.forgetting import FORGOTTEN, Forgetting
 from memory.journal.edits import drop_summaries, replace_bodies

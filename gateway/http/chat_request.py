@@ -5,7 +5,7 @@ import re
 
 from pydantic import BaseModel, ValidationError
 
-from config.files import well_formed
+from config.text import well_formed
 from connectors.envelope import Attachment, Quote, Text
 from connectors.http import HttpError, Request
 

@@ -12,8 +12,8 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import InMemoryHistory
 
 from config.errors import KeryxError
-from config.files import well_formed
 from config.settings import Config
+from config.text import well_formed
 from config.version import VERSION
 from connectors.contract import Activity, Kind, Part
 from connectors.envelope import Session

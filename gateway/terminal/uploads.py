@@ -9,7 +9,8 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from config.errors import KeryxError
-from config.files import well_formed, write_atomically
+from config.files import write_atomically
+from config.text import well_formed
 from connectors.envelope import Attachment
 from connectors.terminal.seats import Seat
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from config.files import printable, well_formed
+from config.text import printable, well_formed
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 _LINE_CHARACTERS = 160

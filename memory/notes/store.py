@@ -8,9 +8,9 @@ from pathlib import Path
 
 from config.clock import Clock
 from config.errors import KeryxError
-from config.files import well_formed
 from config.passwords import random_passwords
 from config.secrets import Secrets
+from config.text import well_formed
 from memory.db.database import Reader, Row, Transaction
 from memory.notes.held import hold
 from memory.notes.history import NoteRevision, revisions_in, revisions_of

@@ -9,7 +9,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 
-from config.files import well_formed
+from config.text import well_formed
 from memory.db.cursors import read_cursor, save_cursor
 from memory.db.database import Database, Reader, Transaction
 from memory.journal.entries import Answer, Aside, Message, Record, Undone

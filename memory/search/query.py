@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from config.files import well_formed
+from config.text import well_formed
 from memory.search.periods import Period, find_period
 from memory.search.terms import COMMON, terms_of
 

@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from config.files import decode_text, read_text, write_atomically
+from config.files import read_text, write_atomically
+from config.text import decode_text
 from memory.skills.format import MAIN_FILE, Package, SkillError, check_size
 
 _SKIPPED = frozenset(

@@ -5,7 +5,7 @@ import itertools
 from dataclasses import replace
 from pathlib import Path
 
-from config.files import well_formed
+from config.text import well_formed
 from memory.db.database import Database, Reader, Row, Transaction
 from memory.skills import folders, revisions
 from memory.skills.format import Card, Package, SkillError, read_card, slug

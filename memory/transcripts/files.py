@@ -21,7 +21,8 @@ from pydantic import (
 )
 
 from config.errors import KeryxError
-from config.files import read_text, well_formed
+from config.files import read_text
+from config.text import well_formed
 from memory.db.database import Reader, Row
 from memory.journal.entries import (
     Answer,

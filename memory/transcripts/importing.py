@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from config.files import well_formed
+from config.text import well_formed
 from memory.db.database import Database, Transaction
 from memory.journal import edits
 from memory.journal.entries import (

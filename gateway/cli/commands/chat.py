@@ -8,11 +8,11 @@ from pathlib import Path
 from agent_core.models.providers import default_model
 from agent_core.policy import parse_rule
 from config.errors import KeryxError
-from config.files import well_formed
 from config.general import General
 from config.logs import start_logging
 from config.plugins import lazy
 from config.settings import Config
+from config.text import well_formed
 from connectors.envelope import Session
 from connectors.terminal.seats import seat_for_chat, seat_for_one_turn
 from gateway.console.output import read_piped

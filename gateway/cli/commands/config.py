@@ -13,11 +13,12 @@ from pathlib import Path
 from config.catalog import VARIABLE, Catalog, Setting, as_text
 from config.editing import save_settings, save_variables
 from config.errors import SetupError
-from config.files import printable, read_text, write_atomically
+from config.files import read_text, write_atomically
 from config.home import Home
 from config.plugins import check_settings
 from config.secrets import MASK, SECRET_NAME
 from config.settings import Config
+from config.text import printable
 from gateway.console.loading import load
 from gateway.console.output import (
     add_json_flag,

@@ -9,12 +9,12 @@ import sys
 import structlog
 
 from config.errors import KeryxError
-from config.files import printable
 from config.home import Home
 from config.logs import start_logging
 from config.plugins import check_settings, lazy
 from config.proxies import given_environ
 from config.settings import Config
+from config.text import printable
 from config.version import VERSION
 from gateway.console.loading import load
 from gateway.console.numbers import seconds

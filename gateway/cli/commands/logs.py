@@ -8,9 +8,9 @@ import sys
 from collections import deque
 from datetime import UTC, datetime, timedelta
 
-from config.files import printable
 from config.home import Home
 from config.log_reading import LogReader, Record
+from config.text import printable
 from gateway.console.numbers import count
 from gateway.console.output import add_json_flag
 

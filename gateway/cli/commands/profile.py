@@ -13,9 +13,10 @@ from pathlib import Path
 from agent_core.loop.opening import open_core
 from config.editing import save_settings, save_variables
 from config.errors import KeryxError
-from config.files import printable, read_text, write_atomically
+from config.files import read_text, write_atomically
 from config.home import DEFAULT_PROFILE, Home
 from config.settings import Config
+from config.text import printable
 from connectors.contract import PlatformSettings
 from gateway.console.loading import load
 from gateway.console.output import add_json_flag, add_yes_flag, confirm, print_listing

@@ -11,8 +11,8 @@ from pathlib import Path
 from agent_core.core import Core
 from agent_core.loop.opening import open_core
 from config.errors import KeryxError
-from config.files import well_formed
 from config.settings import Config
+from config.text import well_formed
 from connectors.contract import Attended, Connector
 from connectors.envelope import Address
 from gateway.app import Gateway, assemble

@@ -9,9 +9,9 @@ import threading
 from pathlib import Path
 
 from config.errors import KeryxError
-from config.files import printable
 from config.home import DEFAULT_PROFILE
 from config.settings import Config
+from config.text import printable
 from gateway.console.output import add_json_flag, add_yes_flag, confirm
 from gateway.features.backups.kept import back_up, passphrase_of
 from gateway.features.backups.scrubbing import scrub

@@ -11,9 +11,9 @@ from datetime import datetime
 from pathlib import Path
 
 from config.errors import KeryxError
-from config.files import printable
 from config.home import Home
 from config.settings import Config
+from config.text import printable
 from gateway.console.output import add_yes_flag, confirm
 from gateway.features.backups.carry_over import carry_over
 from gateway.features.backups.cli_backup import ask_passphrase

@@ -15,9 +15,9 @@ from pydantic_settings import SettingsConfigDict
 from agent_core.core import Core
 from config.codec import decode, encode
 from config.errors import KeryxError
-from config.files import well_formed
 from config.plugins import Plugin, lazy
 from config.settings import Config, Section
+from config.text import well_formed
 from connectors.contract import Kind
 from connectors.markdown import escape_markdown
 from gateway.features.contract import HostedFeature

@@ -12,9 +12,9 @@ from pathlib import Path
 from agent_core.recall.library import semantic_is_on, start_semantic
 from agent_core.recall.settings import RecallSettings
 from config.errors import KeryxError
-from config.files import decode_text, printable
 from config.general import General
 from config.settings import Config
+from config.text import decode_text, printable
 from gateway.console import numbers
 from gateway.console.output import add_json_flag, print_listing
 from memory.db.database import Database

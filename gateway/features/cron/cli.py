@@ -12,8 +12,8 @@ from agent_core.core import Core
 from agent_core.hooks import hooks_of
 from agent_core.loop.opening import open_core
 from config.errors import KeryxError
-from config.files import printable
 from config.settings import Config
+from config.text import printable
 from gateway.console.numbers import between, count
 from gateway.console.output import add_json_flag, add_yes_flag, print_listing
 from gateway.control import tell_daemon

@@ -7,8 +7,8 @@ import sys
 from agent_core.core import Core
 from agent_core.loop.opening import open_core
 from config.errors import KeryxError
-from config.files import printable
 from config.settings import Config
+from config.text import printable
 from connectors.http import serves_http
 from gateway.console.output import add_json_flag, add_yes_flag, print_listing
 from gateway.features.cron.flags import add_job_flags, request_of

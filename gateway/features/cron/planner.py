@@ -7,7 +7,7 @@ from typing import Any
 
 from agent_core.core import Core
 from config.errors import KeryxError
-from config.files import well_formed
+from config.text import well_formed
 from gateway.features.cron.audience import Audiences
 from gateway.features.cron.checks import check_job
 from gateway.features.cron.jobs import ITSELF, PRIVATE, Job, Options

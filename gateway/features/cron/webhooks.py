@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 
 from config.clock import Clock
 from config.errors import KeryxError
-from config.files import well_formed
+from config.text import well_formed
 from connectors.http import HttpError, Request, Response, same_secret
 from connectors.markdown import escape_markdown
 from gateway.features.cron.inputs import clipped

@@ -7,9 +7,9 @@ from dataclasses import asdict
 
 from agent_core.loop.opening import open_core
 from config.errors import KeryxError
-from config.files import printable
 from config.home import Home
 from config.logs import start_logging
+from config.text import printable
 from gateway.console.loading import load
 from gateway.console.output import add_json_flag
 from gateway.control import daemon_status

@@ -10,9 +10,9 @@ from agent_core.media.settings import painter, speaker
 from agent_core.turn import Turn
 from config.editing import save_settings
 from config.errors import KeryxError
-from config.files import printable
 from config.general import General
 from config.settings import Config
+from config.text import printable
 from gateway.console.output import add_json_flag, print_listing
 from gateway.console.settings import tell_if_restart_is_due
 from gateway.features.grants.service import Grants

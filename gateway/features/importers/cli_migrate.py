@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from config.errors import KeryxError
-from config.files import printable, write_atomically
+from config.files import write_atomically
 from config.home import DEFAULT_PROFILE, Home
 from config.settings import Config
+from config.text import printable
 from gateway.console.loading import load
 from gateway.console.output import add_yes_flag, ask_yes_no
 from gateway.control import tell_daemon

@@ -8,7 +8,7 @@ from dataclasses import replace
 from agent_core.core import Core
 from agent_core.skills.library import skills_of
 from config.errors import KeryxError
-from config.files import well_formed
+from config.text import well_formed
 from gateway.features.cron.audience import EMPTY_SCOPE, Audiences
 from gateway.features.cron.jobs import PRIVATE, Job
 from gateway.features.cron.phrases import parse_schedule

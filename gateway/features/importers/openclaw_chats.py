@@ -9,7 +9,7 @@ from typing import Any
 
 import zstandard
 
-from config.files import decode_text
+from config.text import decode_text
 from gateway.features.importers.imported_home import Chat, ImportedHome, Place, Who
 from gateway.features.importers.reading import (
     FILE_BYTES,

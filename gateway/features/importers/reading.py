@@ -17,8 +17,9 @@ import zstandard
 
 from agent_core.models.providers import PRESETS
 from config.errors import KeryxError
-from config.files import read_text, well_formed
+from config.files import read_text
 from config.settings import read_dotenv
+from config.text import well_formed
 from gateway.features.importers.imported_home import ImportedHome
 from memory.journal.entries import Status, ToolResult
 

@@ -13,8 +13,9 @@ from agent_core.loop.personas import PERSONA_CHARACTERS
 from agent_core.notes.notebook import notebook_of
 from agent_core.skills.library import put, skills_of
 from config.errors import KeryxError
-from config.files import read_text, well_formed, write_atomically
+from config.files import read_text, write_atomically
 from config.settings import Config
+from config.text import well_formed
 from gateway.features.importers.imported_home import Chat, ImportedHome, Who
 from gateway.features.importers.jobs import Consent, import_jobs
 from gateway.features.importers.people import ImportedPeople

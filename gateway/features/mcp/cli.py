@@ -21,9 +21,10 @@ from agent_core.mcp.settings import McpSettings, ServerSettings
 from agent_core.mcp.tools import toolset_of
 from config.clock import Clock
 from config.errors import KeryxError
-from config.files import printable, read_text
+from config.files import read_text
 from config.plugins import lazy
 from config.settings import Config
+from config.text import printable
 from gateway.console.output import (
     add_json_flag,
     add_yes_flag,

@@ -11,10 +11,10 @@ from agent_core.loop.opening import open_core
 from agent_core.models.providers import PRESETS
 from config.catalog import Setting
 from config.errors import KeryxError, SetupError
-from config.files import printable
 from config.general import General
 from config.plugins import lazy
 from config.settings import Config
+from config.text import printable
 from gateway.console.output import add_json_flag, print_listing
 from gateway.control import DaemonDown, ask_daemon
 from gateway.features.doctor.checks import models_in_use

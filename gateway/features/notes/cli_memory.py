@@ -10,9 +10,10 @@ from pathlib import Path
 from agent_core.loop.opening import open_core
 from config.clock import Clock
 from config.errors import KeryxError
-from config.files import printable, read_text
+from config.files import read_text
 from config.general import General
 from config.settings import Config
+from config.text import printable
 from gateway.console.numbers import number_listed
 from gateway.console.output import (
     add_json_flag,

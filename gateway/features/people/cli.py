@@ -5,8 +5,8 @@ import argparse
 from agent_core.core import Core
 from agent_core.loop.opening import open_core
 from config.errors import KeryxError
-from config.files import printable
 from config.settings import Config
+from config.text import printable
 from gateway.console.output import add_json_flag, add_yes_flag, confirm, print_listing
 from gateway.control import tell_daemon
 from gateway.features.people import service

@@ -12,9 +12,9 @@ from agent_core.loop.opening import open_core
 from agent_core.skills import listing
 from agent_core.skills.conditions import Conditions
 from agent_core.skills.library import skills_of
-from config.files import printable
 from config.plugins import lazy
 from config.settings import Config
+from config.text import printable
 from gateway.console.numbers import between, number_listed
 from gateway.console.output import add_json_flag, add_yes_flag, print_listing
 from gateway.console.scopes import add_scope_flag, existing_scope

@@ -13,7 +13,7 @@ from agent_core.skills.library import put
 from agent_core.skills.settings import SkillSettings
 from agent_core.skills.sources import gather
 from config.errors import KeryxError
-from config.files import decode_text, printable
+from config.text import decode_text, printable
 from gateway.console.output import confirm, print_listing
 from memory.notes.screening import visible
 from memory.people.details import known_names

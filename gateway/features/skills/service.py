@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from agent_core.skills.listing import removal
 from config.errors import KeryxError
-from config.files import well_formed
+from config.text import well_formed
 from memory.db.database import Writing
 from memory.skills.format import Package, SkillError
 from memory.skills.revisions import Change, Revision, Source

@@ -8,9 +8,9 @@ from agent_core.loop.opening import open_core
 from config.catalog import Setting
 from config.editing import save_variables
 from config.errors import KeryxError
-from config.files import printable
 from config.locks import FileLock
 from config.settings import Config
+from config.text import printable
 from gateway.control import tell_daemon
 from gateway.features.backups.schedule import SyncSettings
 from gateway.features.sync.merging import sync

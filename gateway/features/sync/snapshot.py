@@ -12,8 +12,9 @@ from agent_core.skills.inspection import is_dotenv
 from agent_core.skills.library import put, skills_of
 from agent_core.skills.listing import removal
 from config.errors import KeryxError
-from config.files import decode_text, read_text, write_atomically
+from config.files import read_text, write_atomically
 from config.secrets import Secrets
+from config.text import decode_text
 from memory.excerpts import opening
 from memory.notes.store import Change
 from memory.scopes import OWNER_SCOPE, Scopes

@@ -17,9 +17,9 @@ from agent_core.training.job import Job
 from agent_core.training.results import FAILED, Results
 from config.clock import Clock
 from config.errors import KeryxError
-from config.files import printable
 from config.plugins import lazy
 from config.settings import Config
+from config.text import printable
 from gateway.console.numbers import between
 
 _on_ray = lazy("agent_core.training.cluster:on_ray", "ray")

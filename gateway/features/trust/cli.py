@@ -5,8 +5,8 @@ from pathlib import Path
 
 from agent_core.loop.opening import open_core
 from agent_core.turn import Turn
-from config.files import printable
 from config.settings import Config
+from config.text import printable
 from gateway.features.trust.service import Trust
 from memory.journal.entries import Origin
 from memory.journal.store import Journal

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 
 from agent_core.checkpoints.service import Checkpoints
-from config.files import well_formed
+from config.text import well_formed
 from gateway.features.commands import Invocation
 from gateway.features.subagents.service import Subagents
 from gateway.features.undo.processes import ProcessWatcher

@@ -5,8 +5,8 @@ from datetime import datetime
 from pathlib import Path
 
 from agent_core.loop.opening import open_core
-from config.files import printable
 from config.settings import Config
+from config.text import printable
 from gateway.console.output import add_json_flag, print_listing
 from gateway.features.undo.service import Undo, Which
 from gateway.features.undo.wording import Wording, legible, verb_of

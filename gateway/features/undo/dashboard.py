@@ -3,8 +3,8 @@
 import os
 
 from agent_core.core import Core
-from config.files import well_formed
 from config.settings import Config
+from config.text import well_formed
 from gateway.features.pages import Action, Asked
 from gateway.features.undo.service import Undo, Which
 from gateway.features.undo.wording import Wording, worth_showing
