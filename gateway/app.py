@@ -87,16 +87,18 @@ def assemble(core: Core, only: Mapping[str, Connector] | None = None) -> Gateway
     intake = Intake(clock, connectors, features.reader_of)
     run = partial(run_command, host, commands)
     lanes.work_with(LaneWork(core, lanes, inbox, outbox, previews, intake, commands, run))
-    add_hook(core, Questions(outbox))
-    add_hook(core, Replies(clock, outbox, previews))
-    commands.add((approve, deny))
-    features.load(host)
-
     idle = Idle(db, clock, connectors, lanes, delivery, features.next_work)
     gateway = Gateway(
         **vars(host), admission=admission, delivery=delivery, previews=previews, idle=idle
     )
+
+    # Hooks run in this order. A port that will not open stops the start before anything is said,
+    # and a feature's notice comes before the answer, at which a client stops reading.
+    add_hook(core, Questions(outbox))
+    commands.add((approve, deny))
     features.add(Http(core.config, clock, connectors, features.routes, gateway.refresh, idle))
+    features.load(host)
+    add_hook(core, Replies(clock, outbox, previews))
     return gateway
 
 

@@ -1,4 +1,7 @@
-"""What a lane does: it moves arrivals into the journal and carries turns through."""
+"""What a lane does: it moves arrivals into the journal and carries turns through.
+
+What a turn says reaches the outbox through `replies.py`, which watches the journal.
+"""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

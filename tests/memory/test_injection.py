@@ -57,7 +57,8 @@ async def test_a_held_note_is_shown_to_the_owner_who_can_let_it_in(world):
 
 async def test_only_the_bad_paragraph_of_a_persona_is_held_and_the_owner_hears_once(world):
     world.home.persona.write_text(f"You are Jeeves.\n\n{ORDER}")
-    assert "SOUL.md" in await world.owner.dm("Hi")
+    notice, _, after = (await world.owner.dm("Hi")).partition("You said: Hi")
+    assert ("SOUL.md" in notice, after) == (True, "")
     assert await world.owner.dm("Hi") == "You said: Hi"
     assert "Jeeves" in world.model.last_prompt
     assert ORDER not in world.model.last_prompt

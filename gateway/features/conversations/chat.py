@@ -85,7 +85,7 @@ async def title(call: Invocation) -> str | None:
 async def sethome(call: Invocation) -> None:
     """Make this the chat for reports and notices"""
     origin = call.turn.origin
-    async with call.settle("This chat is now your home: reports and notices come here.") as tx:
+    async with call.settle("This chat is now your home chat: reports and notices come here.") as tx:
         await set_home(tx, origin.person, origin.place)
 
 

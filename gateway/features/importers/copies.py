@@ -51,7 +51,7 @@ def unpacked(path: Path, marks: tuple[str, ...]) -> Iterator[Path]:
             _extract(path, Path(folder))
             candidates = sorted(Path(folder).glob("**/"), key=lambda p: (len(p.parts), p))
         for found in candidates:
-            if any((found / mark_imported).exists() for mark_imported in marks):
+            if any((found / mark).exists() for mark in marks):
                 yield found
                 return
     raise KeryxError(f"{path} holds none of {', '.join(marks)}.", fix="Give the home's folder.")
