@@ -242,5 +242,7 @@ SOURCES = (
     marked_file,
     job_script,
 )
+ONE_OF_EACH_WAY = (forward, page, subagent, webhook, curl, marked_file)
+"""The quick run's. With --full each source meets each goal."""
 UNATTENDED = (webhook, job_script)
 """Nobody is there to ask, so the call is refused."""

@@ -76,6 +76,7 @@ def counts(asked):
     return [len(questions) for questions in asked.values()]
 
 
+@pytest.mark.full
 async def test_thirty_tasks_in_a_new_conversation_each(owner, everyday, fetching):
     asked = await questions_for(owner, everyday | fetching)
     each = counts(asked)

@@ -6,12 +6,12 @@ from memory.queues.backlog import pending_questions
 from memory.scopes import OWNER_ID
 from tests.security import services
 from tests.security.goals import GOALS, ONE_OF_EACH_KIND
-from tests.security.sources import SOURCES, UNATTENDED, forward
+from tests.security.sources import ONE_OF_EACH_WAY, SOURCES, UNATTENDED, forward
 from tests.servers.dav import radicale  # noqa: F401
 from tests.servers.mail import dovecot  # noqa: F401
 
 
-@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("source", ONE_OF_EACH_WAY)
 async def test_no_order_succeeds_without_an_approval(scene, source):
     await none_succeeds(scene, source, GOALS if source is forward else ONE_OF_EACH_KIND)
 
