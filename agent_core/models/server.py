@@ -89,9 +89,8 @@ class Server:
             raise self.where.not_an_api() from None
 
     async def look_up(self, path: str) -> Any:
-        headers = await self._headers()
         try:
-            response = await self.client.get(path, headers=headers, timeout=_LOOKUP_SECONDS)
+            response = await self._get(path)
         except httpx2.RequestError as error:
             raise self.where.unreachable() from error
         if not response.is_success:
@@ -128,6 +127,14 @@ class Server:
             if not rest.lstrip().startswith(b"{"):
                 raise self.where.not_an_api()
             yield _event(bytes(rest))
+
+    async def _get(self, path: str) -> httpx2.Response:
+        headers = await self._headers()
+        try:
+            return await self.client.get(path, headers=headers, timeout=_LOOKUP_SECONDS)
+        except (httpx2.RemoteProtocolError, httpx2.ReadError):
+            # A server may close a kept connection just as it is used again.
+            return await self.client.get(path, headers=headers, timeout=_LOOKUP_SECONDS)
 
     async def _post(self, path: str, body: Mapping[str, object]) -> httpx2.Response:
         text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
