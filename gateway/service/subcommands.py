@@ -6,6 +6,7 @@ import signal
 from config.plugins import lazy
 from config.settings import Config
 
+_GRACE_SECONDS = 5
 _target_of = lazy("gateway.service.contract:target_of")
 
 
@@ -31,8 +32,16 @@ async def output_of(config: Config, *words: str) -> tuple[bytes, str]:
         printed, complaints = await process.communicate()
     finally:
         if process.returncode is None:
-            process.send_signal(signal.SIGINT)  # It clears its draft away.
-            await process.wait()
+            await _end(process)
     said = complaints.decode(errors="replace").strip()
     cause = said.rpartition("keryx: ")[2][-500:] or f"It ended with {process.returncode}."
     return printed, config.secrets.mask(cause) if process.returncode else ""
+
+
+async def _end(process: asyncio.subprocess.Process) -> None:
+    process.send_signal(signal.SIGINT)  # It clears its draft away.
+    try:
+        await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+    except TimeoutError:  # Python can lose the signal while it starts.
+        process.kill()
+        await process.wait()
