@@ -46,7 +46,7 @@ async def test_a_pull_from_a_strangers_address_taints(owner, site, project):
     assert await owner.tainted()
 
 
-@pytest.mark.parametrize("index", ["named", "configured"])
+@pytest.mark.parametrize("index", [pytest.param("named", marks=pytest.mark.full), "configured"])
 async def test_pip_install(owner, site, project, index):
     url = python_index(site)
     write_files(project, {"requirements.txt": "greet\n"})
