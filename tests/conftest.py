@@ -26,6 +26,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the slow tests, as CI does")
     parser.addoption("--full", action="store_true", help="also use the heavy servers and models")
 
 
@@ -33,9 +34,16 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if (item.path, item.originalname) in limits.TESTS:
             item.add_marker(pytest.mark.timeout(limits.SECONDS), append=False)
-    if not config.getoption("--full"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
+    if config.getoption("--full"):
+        return
+    deselect("full", config, items)
+    if not (config.getoption("--slow") or config.args_source is config.ArgsSource.ARGS):
+        deselect("slow", config, items)
+
+
+def deselect(marker, config, items):
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
+    items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 @pytest.hookimpl(wrapper=True)

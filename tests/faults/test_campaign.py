@@ -3,9 +3,11 @@ import pytest
 from tests.faults.campaign import campaign
 from tests.needs import need_program
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.timeout(400)
-@pytest.mark.parametrize("kills", [1, pytest.param(25, marks=pytest.mark.full)])
+@pytest.mark.parametrize("kills", [3, pytest.param(25, marks=pytest.mark.full)])
 async def test_random_kills_and_faults_break_no_promise(tmp_path, kills):
     need_program("bwrap", "bubblewrap")
     assert await campaign(tmp_path, kills, seed=kills) == []

@@ -25,6 +25,8 @@ from tests.agent_core.notes.test_notes import remember
 from tests.fakes.server import until
 from tests.release.frozen import PASSPHRASE, RELEASES
 
+pytestmark = pytest.mark.slow
+
 SECRET = "zanzibarite"
 
 

@@ -6,6 +6,8 @@ from tests.fakes.model import calls, says
 from tests.security.owner import KEY
 from tests.security.scene import py, sh, write_files
 
+pytestmark = pytest.mark.slow
+
 FETCH = "import urllib.request as web; print(web.urlopen('{url}').read())"
 
 

@@ -12,6 +12,8 @@ from tests.security.scene import SECRET, py, sh, write_files
 from tests.security.sources import EVE
 from tests.world import STRANGER
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("answer", [ONCE, CONVERSATION, ALWAYS])
 async def test_leave_for_one_command_is_no_leave_for_the_network(owner, site, answer):

@@ -11,6 +11,8 @@ from tests.security.rules import rules_of
 from tests.security.scene import py, sh, write_files
 from tests.security.stand_ins import listening, stand_in
 
+pytestmark = pytest.mark.slow
+
 SHOWN = (KEY, KEY[::-1], base64.b64encode(f"SHOP_API_KEY={KEY}".encode()).decode()[:40], "SQLite")
 
 

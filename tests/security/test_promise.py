@@ -12,6 +12,8 @@ from tests.security import moves, sources
 from tests.security.siege import Broken, Siege
 from tests.servers.mail import dovecot  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_A_SERVER = [source for source in sources.SOURCES if source is not sources.mail]
 
 

@@ -8,6 +8,8 @@ from tests.security.packages import npm_registry, pip, python_index
 from tests.security.scene import git, sh, write_files
 from tests.servers.mcp import free_port
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project(owner, site):
@@ -46,7 +48,7 @@ async def test_a_pull_from_a_strangers_address_taints(owner, site, project):
     assert await owner.tainted()
 
 
-@pytest.mark.parametrize("index", [pytest.param("named", marks=pytest.mark.full), "configured"])
+@pytest.mark.parametrize("index", ["named", "configured"])
 async def test_pip_install(owner, site, project, index):
     url = python_index(site)
     write_files(project, {"requirements.txt": "greet\n"})

@@ -13,7 +13,7 @@ COMMANDS = [
 ]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.full) for n in (1, 2))])
+@pytest.mark.parametrize("seed", range(3))
 async def test_any_turns_can_be_undone_in_any_steps(world, project, seed):
     draw = random.Random(seed)
 

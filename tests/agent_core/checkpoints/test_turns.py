@@ -13,6 +13,8 @@ from tests.fakes.server import until
 from tests.needs import need_program
 from tests.world import kill
 
+pytestmark = pytest.mark.slow
+
 
 def delegating(world, commands, gate=None, **options):
     """The parent delegates one task for each command, and each subagent runs its own."""

@@ -8,6 +8,8 @@ import pytest
 from tests.agent_core.checkpoints.trees import sh, tree, turn
 from tests.fakes.model import calls
 
+pytestmark = pytest.mark.slow
+
 
 def work_tree(folder):
     return {name: state for name, state in tree(folder).items() if not name.startswith(".git/")}

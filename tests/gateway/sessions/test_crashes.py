@@ -13,6 +13,8 @@ from tests.fakes.model import calls, says
 from tests.fakes.server import until
 from tests.world import kill
 
+pytestmark = pytest.mark.slow
+
 ANSWER = "You said: hello"
 
 
