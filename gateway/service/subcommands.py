@@ -1,6 +1,7 @@
 """Runs a `keryx` subcommand for this home, in a process of its own."""
 
 import asyncio
+import contextlib
 import signal
 
 from config.plugins import lazy
@@ -43,5 +44,6 @@ async def _end(process: asyncio.subprocess.Process) -> None:
     try:
         await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
     except TimeoutError:  # Python can lose the signal while it starts.
-        process.kill()
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
         await process.wait()
