@@ -206,9 +206,6 @@ class Confinement:
         for mechanism in usual if wanted == "auto" else [Mechanism(wanted)]:
             try:
                 problem = await self._trial(mechanism)
-                if problem and mechanism is Mechanism.BUBBLEWRAP:
-                    # It also fails when a socket that it should hide goes away meanwhile.
-                    problem = await self._trial(mechanism)
             except (KeryxError, OSError, RuntimeError) as error:  # The last is pyseccomp's.
                 problem = str(error) or "It gave no answer."
             if not problem:

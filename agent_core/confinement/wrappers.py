@@ -3,29 +3,31 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from agent_core.confinement.supervisor.rules import HIDDEN, READ, WRITE, Rules
 
+_STARTER = (sys.executable, "-IS", str(Path(__file__).with_name("start_bubblewrap.py")))
+
 
 def bubblewrap(rules: Mapping[str, int], sockets: Sequence[str], *, confined: bool) -> list[str]:
     """A mount for each rule. A path that does not exist yet can have none."""
     root = ["--ro-bind", "/", "/", "--dev", "/dev"] if confined else ["--dev-bind", "/", "/"]
-    argv = ["bwrap", *root]
-    argv += ["--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE"] if os.getuid() == 0 else []
-    sealed = []
+    root += ["--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE"] if os.getuid() == 0 else []
     if confined:
-        argv += ["--unshare-net", "--unshare-ipc", "--unshare-pid", "--proc", "/proc"]
+        root += ["--unshare-net", "--unshare-ipc", "--unshare-pid", "--proc", "/proc"]
         sockets = _listening_sockets()
+    mounts, sealed = [], []
     for path, access in _mounts(rules, sockets):
         if access == HIDDEN and Path(path).is_dir():
-            argv += ["--tmpfs", path]
-            sealed += ["--remount-ro", path]
+            mounts.append((path, ["--tmpfs", path]))
+            sealed.append((path, ["--remount-ro", path]))
         else:
             how = "--bind" if access == WRITE else "--ro-bind"
-            argv += [how, path if access else os.devnull, path]
-    return [*argv, *sealed]
+            mounts.append((path, [how, path if access else os.devnull, path]))
+    return [*_STARTER, json.dumps([(None, root), *mounts, *sealed])]
 
 
 def seatbelt(rules: Mapping[str, int], sockets: Sequence[str], *, confined: bool) -> list[str]:
