@@ -57,7 +57,9 @@ class BotApi:
     async def upload(
         self, method: str, field: str, name: str, data: bytes, **arguments: object
     ) -> Any:
-        files, timeout = {field: (well_formed(name), data)}, _timeout(write=_UPLOAD_SECONDS)
+        files = {field: (well_formed(name), data)}
+        # The server answers only once it has passed the file on.
+        timeout = _timeout(read=_UPLOAD_SECONDS, write=_UPLOAD_SECONDS)
         return await self._post(method, data=_form(arguments), files=files, timeout=timeout)
 
     async def download(self, file_path: str) -> bytes:

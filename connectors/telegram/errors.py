@@ -12,7 +12,8 @@ from connectors.telegram.api import Refused
 
 TOKEN_FIX = "Copy the token from @BotFather into TELEGRAM_BOT_TOKEN."
 FILE_BYTES = 50 * 1024 * 1024
-_NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+_NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+_NOT_TAKEN = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE)
 _BAD_TOKEN = (HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND)
 
 
@@ -66,8 +67,10 @@ def _meaning(error: Refused) -> KeryxError:
         return Undeliverable(f"Telegram refused: {error}.", fix="Unblock the bot.")
     if error.is_bad_request or error.moved_to:
         return Undeliverable(f"Telegram refused: {error}.")
-    if error.status in _BAD_TOKEN:
+    if error.status == HTTPStatus.UNAUTHORIZED:  # Here 404 is for a missing file or method.
         return RetryLater(f"Telegram refused the bot's token. {TOKEN_FIX}")
+    if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR and error.status not in _NOT_TAKEN:
+        return Uncertain(f"Telegram did not answer: {error}")
     return RetryLater(f"Telegram is unavailable: {error}", error.retry_after)
 
 

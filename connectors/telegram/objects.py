@@ -40,6 +40,7 @@ class Origin(_Object):
 
     sender_user: User | None = None
     sender_user_name: str = ""
+    sender_chat: Chat | None = None
     chat: Chat | None = None
 
 

@@ -165,7 +165,8 @@ def _text(message: Message, text: str, me: User) -> Text | None:
 def _author(origin: Origin) -> str:
     if origin.sender_user:
         return origin.sender_user.full_name
-    return origin.chat.title if origin.chat else origin.sender_user_name
+    chat = origin.chat or origin.sender_chat
+    return chat.title if chat else origin.sender_user_name
 
 
 def _quote(message: Message, replied: Message, me: User) -> Quote:
