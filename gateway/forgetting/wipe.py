@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import sqlite3
 import sys
 
 from agent_core.children.pool import child_environ, run_program
@@ -30,6 +31,12 @@ async def begin_deletion(tx: Transaction, tombstone: Tombstone) -> None:
 
 async def unfinished_deletions(db: Reader) -> list[Tombstone]:
     return [decode(Tombstone, value) for value in await cursors_under(db, _UNFINISHED)]
+
+
+def has_deletion_under_way(connection: sqlite3.Connection) -> bool:
+    """If so, it may still hold what its home's tombstones name."""
+    query = "SELECT 1 FROM cursors WHERE name = ? OR name GLOB ?"
+    return bool(connection.execute(query, (_WIPE_OWED, f"{_UNFINISHED}*")).fetchall())
 
 
 async def save_tombstone(tx: Transaction, home: Home, tombstone: Tombstone) -> None:

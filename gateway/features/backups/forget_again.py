@@ -1,7 +1,9 @@
 """Forgets and erases, in an older copy of a home, what has been forgotten and erased since."""
 
 import asyncio
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from agent_core.core import Core
@@ -13,7 +15,7 @@ from gateway.features.loading import load_features
 from gateway.forgetting.erasing import accounts_quoted, erase_linked_turns, erase_person
 from gateway.forgetting.files import readings_of, received_files
 from gateway.forgetting.service import forget, plan_again
-from gateway.forgetting.wipe import unfinished_deletions
+from gateway.forgetting.wipe import finish_wipe, unfinished_deletions
 from memory.db.connection import connect
 from memory.db.database import Reader
 from memory.db.whole_file import all_text
@@ -54,7 +56,16 @@ async def finish_deletions(core: Core) -> None:
     tombstones = await unfinished_deletions(core.db)
     words = await _recover(core.config.home, tombstones)
     for tombstone in tombstones:
-        await _carry_out(core, tombstone, words)
+        # Dated today, or a copy that a repair or an upgrade has kept since would pass for clean.
+        await _carry_out(core, replace(tombstone, at=time.time()), words)
+
+
+async def finish_in_copy(copy: Config) -> None:
+    """For one that was made in the middle of a deletion."""
+    async with open_core(copy, plugins=Plugins(copy)) as core:
+        load_features(core)
+        await finish_deletions(core)
+        await finish_wipe(core)
 
 
 async def _carry_out(core: Core, tombstone: Tombstone, words: dict[Digest, str]) -> None:

@@ -19,6 +19,7 @@ from config.errors import KeryxError
 from config.home import Home
 from config.version import VERSION
 from gateway.features.backups.sealed import sealing
+from gateway.forgetting.wipe import has_deletion_under_way
 from memory.db.faults import StorageError, explained
 from memory.db.schema import applied_migrations, copy_database
 from memory.db.whole_file import begin_snapshot
@@ -58,7 +59,7 @@ def write_backup(
         "format": FORMAT,
         "version": VERSION,
         "made_at": made_at or time.time(),
-        "forgotten": sorted({*forgotten, *(t.id for h in homes for t in Tombstones(h).all())}),
+        "forgotten": sorted({*forgotten, *(id for each in homes for id in _forgotten(each))}),
         "migrations": sorted({name for each in homes for name in _migrations(each)}),
     }
     with (
@@ -74,6 +75,19 @@ def write_backup(
         for each in homes:
             packer.add_home(each)
     return packer.problems
+
+
+def is_half_forgotten(home: Home) -> bool:
+    if not _migrations(home):
+        return False
+    with _connected(home.database) as connection:
+        return has_deletion_under_way(connection)
+
+
+def _forgotten(home: Home) -> list[str]:
+    """None in the middle of a deletion, so that the scrub after it takes this backup in too."""
+    ids = [tombstone.id for tombstone in Tombstones(home).all()]
+    return [] if ids and is_half_forgotten(home) else ids
 
 
 def _migrations(home: Home) -> set[str]:
@@ -180,6 +194,7 @@ class _Packer:
     def _add_database(self, path: Path, reader: sqlite3.Connection) -> None:
         self._need_room(path.stat().st_size)
         copy_database(reader, copy := self._scratch / "copy.db")
+        reader.rollback()  # A forget's wipe waits for each snapshot to end.
         info = self._info(path, path.stat(), tarfile.REGTYPE)
         info.size = copy.stat().st_size
         with copy.open("rb") as file:

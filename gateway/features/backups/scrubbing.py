@@ -11,13 +11,14 @@ from config.errors import KeryxError
 from config.home import Home
 from config.settings import Config
 from gateway.features.backups.forget_again import (
+    finish_in_copy,
     forget_again,
     holds_any,
     replaced_homes,
     tombstones_by_home,
 )
 from gateway.features.backups.kept import DAMAGED, kept_backups, passphrase_of, sole_writer
-from gateway.features.backups.packing import CHECKPOINTS, SCRATCH, write_backup
+from gateway.features.backups.packing import CHECKPOINTS, SCRATCH, is_half_forgotten, write_backup
 from gateway.features.backups.sealed import is_locked
 from gateway.features.backups.unpacking import Backup, read_manifest
 from memory.db.schema import BEFORE_UPGRADE
@@ -57,6 +58,8 @@ class _Scrubber:
         with tempfile.TemporaryDirectory(dir=self._config.home.run, prefix=SCRATCH) as folder:
             backup.extract((copy := Home(Path(folder))).root)
             await self._replay(copy)
+            for each in filter(is_half_forgotten, (copy, *copy.profiles.values())):
+                await finish_in_copy(self._config.moved_to(each))
             copy.create()
             write_backup(copy, path, passphrase, made_at=backup.made_at, forgotten=self.ids)
 

@@ -1,13 +1,20 @@
 """Deletions that take several commits, cut off after each of them in turn."""
 
+import asyncio
 import contextlib
 import itertools
+import shutil
 import sqlite3
+import tarfile
 
 import pytest
 
 from agent_core.loop.opening import open_core
 from gateway.features.backups.forget_again import finish_deletions
+from gateway.features.backups.kept import DAMAGED, kept_backups
+from gateway.features.backups.packing import write_backup
+from gateway.features.backups.scrubbing import scrub
+from gateway.features.backups.unpacking import Backup
 from gateway.forgetting.erasing import erase_person
 from gateway.forgetting.retention import expire
 from gateway.forgetting.service import forget, plan
@@ -110,3 +117,44 @@ async def test_with_nothing_to_forget_the_index_is_not_rewritten(world):
         before = index()
         await forget(core, await plan(core, "person-3", "nothing-like-this", shared=False))
     assert index() == before
+
+
+async def test_a_damaged_file_that_was_kept_in_the_middle_of_a_forget_goes_after_it(world):
+    async with open_core(world.config) as core:
+        planned = await plan(core, ADAS, SECRET, shared=False)
+        with crash_after(2), pytest.raises(Crash):
+            await forget(core, planned)
+    (kept := world.home.backups / f"{DAMAGED}1").mkdir(parents=True)
+    shutil.copy(world.home.database, kept)
+    async with open_core(world.config) as core:
+        await finish_deletions(core)
+    assert await scrub(world.config) == []
+    assert not kept.exists()
+
+
+async def test_a_backup_that_was_made_before_the_wipe_is_scrubbed(world, monkeypatch, tmp_path):
+    async with open_core(world.config) as core:
+        monkeypatch.setattr("gateway.forgetting.service.wipe", lambda _: asyncio.sleep(0))
+        await forgetting(core)
+    await world.keryx("backup")
+    assert await scrub(world.config) == []
+    (path,) = kept_backups(world.config)
+    Backup.open(path, None).extract(tmp_path / "copy")
+    stored = (tmp_path / "copy/keryx.db").read_bytes().lower()
+    assert b"my cat is tom" in stored
+    assert SECRET[:-3].encode() not in stored  # The index has only its stem.
+
+
+async def test_a_backup_holds_up_no_wipe_while_it_packs_its_copy(world, monkeypatch, tmp_path):
+    add, busy = tarfile.TarFile.addfile, []
+
+    def addfile(tar, info, *file):
+        if info.name == "keryx.db":
+            with contextlib.closing(sqlite3.connect(world.home.database, 0)) as db:
+                db.executescript("INSERT INTO cursors VALUES ('a', 'b')")
+                busy.append(db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+        add(tar, info, *file)
+
+    monkeypatch.setattr(tarfile.TarFile, "addfile", addfile)
+    write_backup(world.home, tmp_path / "backup.tar.gz", None)
+    assert busy == [0]
