@@ -57,13 +57,14 @@ async def fixed_prompt(turn: Turn, toolbox: Toolbox) -> str:
 
 async def settle_epoch(turn: Turn, toolbox: Toolbox) -> Epoch:
     """The epoch for the next request, opening a new one if what it froze has changed."""
-    epoch = await next_epoch(turn, toolbox)
-    if epoch is not current_epoch(turn.journal):
+    current = current_epoch(turn.journal)
+    if (epoch := await next_epoch(turn, toolbox, current)) is not current:
         await turn.journal.append(epoch)
     return epoch
 
 
-async def next_epoch(turn: Turn, toolbox: Toolbox) -> Epoch:
+async def next_epoch(turn: Turn, toolbox: Toolbox, epoch: Epoch | None) -> Epoch:
+    """`epoch` is the one in force."""
     fixed, loaded = await fixed_prompt(turn, toolbox), loaded_toolsets(turn)
 
     def declared(toolsets: Collection[str]) -> tuple[tuple[ToolSpec, ...], str]:
@@ -72,7 +73,6 @@ async def next_epoch(turn: Turn, toolbox: Toolbox) -> Epoch:
         return tools, hashlib.sha256(frozen.encode()).hexdigest()
 
     tools, fingerprint = declared(loaded)
-    epoch = current_epoch(turn.journal)
     if epoch and epoch.fingerprint == fingerprint:
         return epoch
     if epoch and can_defer(epoch) and epoch.fingerprint == declared(epoch.toolsets)[1]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from agent_core.loop.prompt import fixed_prompt, next_epoch
+from agent_core.loop.prompt import current_epoch, fixed_prompt, next_epoch
 from agent_core.loop.request import build_request
 from agent_core.loop.toolbox import Toolbox
 from agent_core.models.contract import ReadsAhead, Request
@@ -27,5 +27,6 @@ async def opening_of(turn: Turn) -> Request | None:
 async def read_ahead(turn: Turn) -> None:
     """Have the model read all that will come before this conversation's next message."""
     if isinstance(model := turn.model, ReadsAhead):
-        request = build_request(await next_epoch(turn, await Toolbox.of(turn)), turn.journal)
+        epoch = await next_epoch(turn, await Toolbox.of(turn), current_epoch(turn.journal))
+        request = build_request(epoch, turn.journal)
         await model.read_ahead(replace(request, opening=await opening_of(turn)))

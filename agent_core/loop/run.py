@@ -14,7 +14,7 @@ from agent_core.loop.reading_ahead import opening_of
 from agent_core.loop.request import build_request
 from agent_core.loop.steps import Act, Think, Wait, next_step
 from agent_core.loop.toolbox import Toolbox
-from agent_core.models.contract import ContextOverflow
+from agent_core.models.contract import ContextOverflow, Request
 from agent_core.models.ledger import Payer
 from agent_core.turn import Turn
 from config.errors import KeryxError
@@ -79,12 +79,15 @@ async def advance(turn: Turn, steer: Steer | None = None) -> TurnEnded | Approva
 
 async def _take_steps(turn: Turn, steer: Steer | None) -> TurnEnded | ApprovalAsked:
     max_steps = turn.core.config.read(General).max_steps
+    opening: Request | None = None
     while True:
         match step := next_step(turn.journal.turn, max_steps):
             case Think():
                 if steer:
                     await steer()
-                answer = await _think(turn)
+                if not (answer := await _answer_of_hooks(turn)):
+                    opening = opening or await opening_of(turn)
+                    answer = await _think(turn, opening)
                 if not answer.calls:  # One commit holds the answer, the end and the reply.
                     await turn.journal.append(answer, ending := TurnEnded(Outcome.ANSWERED))
                     return ending
@@ -102,20 +105,24 @@ async def _take_steps(turn: Turn, steer: Steer | None) -> TurnEnded | ApprovalAs
                 assert_never(step)
 
 
-async def _think(turn: Turn) -> Answer:
+async def _answer_of_hooks(turn: Turn) -> Answer | None:
     for hook in hooks_of(turn.core):
         if answer := await hook.answer(turn):
             return answer
+    return None
+
+
+async def _think(turn: Turn, opening: Request | None) -> Answer:
     for _attempt in range(_SHRINK_ATTEMPTS):
         try:
-            return await _ask(turn)
+            return await _ask(turn, opening)
         except ContextOverflow as overflow:
             if not any([await hook.make_room(turn, overflow) for hook in hooks_of(turn.core)]):
                 raise
-    return await _ask(turn)
+    return await _ask(turn, opening)
 
 
-async def _ask(turn: Turn) -> Answer:
+async def _ask(turn: Turn, opening: Request | None) -> Answer:
     core = turn.core
     for hook in hooks_of(core):
         await hook.before_model(turn)
@@ -123,7 +130,7 @@ async def _ask(turn: Turn) -> Answer:
     request = replace(
         build_request(epoch, turn.journal),
         read_file=lambda file: core.blobs.get(turn.scopes.own, file.blob),
-        opening=await opening_of(turn),
+        opening=opening,
     )
     retry_seconds = turn.origin.patience or core.config.read(General).model_patience_seconds
     payer = Payer("turn", turn.origin.person, turn.journal.conversation)

@@ -20,10 +20,14 @@ Pictures = Mapping[StoredFile, str]
 """Each image in base64, the newest last."""
 
 
-def images_in(request: Request) -> Iterator[StoredFile]:
+def files_in(request: Request) -> Iterator[StoredFile]:
     for item in request.items:
         if not isinstance(item, Answer) and item.files:
-            yield from (file for file in item.files if file.media_type.startswith("image/"))
+            yield from item.files
+
+
+def images_in(request: Request) -> Iterator[StoredFile]:
+    return (file for file in files_in(request) if file.media_type.startswith("image/"))
 
 
 def data_url(file: StoredFile, pictures: Pictures) -> str:

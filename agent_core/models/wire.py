@@ -28,7 +28,7 @@ from agent_core.models.efforts import Efforts
 from agent_core.models.estimates import estimated_usage
 from agent_core.models.faults import Refusal
 from agent_core.models.inline_calls import with_tools_as_text
-from agent_core.models.pictures import MOST_IMAGES, Pictures, images_in, with_pictures
+from agent_core.models.pictures import MOST_IMAGES, Pictures, files_in, images_in, with_pictures
 from agent_core.models.schemas import Fit, Fitting
 from agent_core.models.server import DONE, Server
 from config.translation import _
@@ -170,7 +170,7 @@ class WireModel(ABC):
             shape = f"Answer with JSON alone, in this schema: {request.json_schema}"
             request = replace(request, system=f"{request.system}\n\n{shape}")
         request = replace(request, max_tokens=await self._cap(request))
-        if not any(item.files for item in request.items if not isinstance(item, Answer)):
+        if not any(files_in(request)):
             return request, {}
         sighted = any(images_in(request)) and await self.sees_images()
         return await with_pictures(
