@@ -130,7 +130,7 @@ class Budgets:
             budgets = await self._measure(subjects)
             if not any(map(self._price_matters, budgets)):
                 return budgets
-        await self._ledger.price(self._ledger.midnight(1))
+        await self._ledger.price(only_recent=True)
         return await self._measure(subjects)
 
     async def limits(self, kind: Kind, subject: int | str | None = None) -> dict[Unit, float]:
@@ -174,7 +174,7 @@ class Budgets:
     async def _count(self, kind: Kind, subject: int | str | None) -> Counted:
         if kind is Kind.TURN:
             return await self._ledger.count_turn(str(subject))
-        return await self._ledger.count_today(
+        return (await self._ledger.tally()).count(
             person=subject if kind is Kind.MEMBER else None,
             job=subject if kind is Kind.JOB else None,
             without=None if self._day_is_set else BULK,

@@ -15,6 +15,7 @@ from memory.journal.entries import Answer, Usage
 from memory.journal.store import Appended, last_ending
 from memory.usage import store
 from memory.usage.store import Bill, Call, Counted, Spent
+from memory.usage.tally import Tally
 
 _SHOWN_SPENDERS = 5
 
@@ -47,6 +48,7 @@ class Ledger:
         """Set by whoever starts subagents and jobs."""
         self.prices = Prices(config)
         self._pricing = asyncio.Lock()
+        self._tally: Tally | None = None
 
     async def recorded(self, tx: Transaction, appended: Appended) -> None:
         """A turn's usage shares its answer's commit."""
@@ -103,18 +105,25 @@ class Ledger:
     async def count_turn(self, turn: str) -> Counted:
         return await store.count_turn(self._db, turn)
 
-    async def count_today(self, *, person: object, job: object, without: str | None) -> Counted:
-        start = self.midnight()
-        return await store.count_since(self._db, start, person=person, job=job, without=without)
+    async def tally(self) -> Tally:
+        if self._tally is None or self._tally.midnight != self.midnight():
+            self._tally = Tally(self.midnight(1), self.midnight())
+        tally = self._tally
+        await tally.catch_up(self._db)
+        return tally
 
     async def top_spenders(self) -> list[Bill]:
         """Today's members and jobs with the most tokens."""
         return await store.top_spenders(self._db, self.midnight(), _SHOWN_SPENDERS)
 
-    async def price(self, since: float = 0) -> None:
+    async def price(self, *, only_recent: bool = False) -> None:
         """Fill in the missing costs. Prices are looked up only here, so a plain turn needs none."""
         async with self._pricing:
-            for model, latest in (await store.unpriced_models(self._db, since)).items():
+            if only_recent:
+                models = dict((await self.tally()).unpriced)
+            else:
+                models = await store.unpriced_models(self._db)
+            for model, latest in models.items():
                 if await self.prices.rates(model, [latest]):
                     await self._price(model)
 
@@ -126,6 +135,7 @@ class Ledger:
         )
         async with self._db.write() as tx:
             await store.set_costs(tx, costs)
+        self._tally = None
 
     @property
     def zone(self) -> ZoneInfo | None:

@@ -42,9 +42,29 @@ class Bill:
 
 @dataclass(frozen=True)
 class Counted:
-    dollars: float
-    tokens: float
-    unpriced_tokens: float
+    dollars: float = 0
+    tokens: float = 0
+    unpriced_tokens: float = 0
+
+    def __add__(self, other: "Counted") -> "Counted":
+        return Counted(
+            self.dollars + other.dollars,
+            self.tokens + other.tokens,
+            self.unpriced_tokens + other.unpriced_tokens,
+        )
+
+
+@dataclass(frozen=True)
+class Group:
+    """The calls that are alike in its first five fields."""
+
+    person: int | None
+    job: int | None
+    purpose: str
+    model: str
+    is_today: bool
+    latest_unpriced: float | None
+    counted: Counted
 
 
 @dataclass(frozen=True)
@@ -132,16 +152,23 @@ async def count_turn(db: Reader, turn: str) -> Counted:
     return Counted(*row)
 
 
-async def count_since(
-    db: Reader, start: float, *, person: object, job: object, without: str | None
-) -> Counted:
-    """Everyone's, or one person's or job's. `without` names a purpose."""
-    (row,) = await db.all(
-        f"SELECT {_COUNTED} FROM usage WHERE at >= ?1 AND (?2 IS NULL OR person = ?2)"
-        " AND (?3 IS NULL OR job = ?3) AND purpose IS NOT ?4",
-        *(start, person, job, without),
+async def last_call(db: Reader) -> int:
+    return await db.value("SELECT max(id) FROM usage") or 0
+
+
+async def groups(db: Reader, ids: tuple[int, int], start: float, midnight: float) -> list[Group]:
+    """Of the calls since `start`, after the first id and up to the second."""
+    index = "NOT INDEXED" if ids[0] else "INDEXED BY usage_by_time"
+    rows = await db.all(
+        "SELECT person, job, purpose, model, at >= ?4, max(at) FILTER (WHERE cost IS NULL),"
+        f" {_COUNTED} FROM usage {index} WHERE id > ?1 AND id <= ?2 AND at >= ?3"
+        " GROUP BY 1, 2, 3, 4, 5",
+        *(*ids, start, midnight),
     )
-    return Counted(*row)
+    return [
+        Group(person, job, purpose, model, bool(today), latest, Counted(*sums))
+        for person, job, purpose, model, today, latest, *sums in rows
+    ]
 
 
 async def top_spenders(db: Reader, start: float, limit: int) -> list[Bill]:
@@ -157,14 +184,11 @@ async def top_spenders(db: Reader, start: float, limit: int) -> list[Bill]:
     return bills
 
 
-async def unpriced_models(db: Reader, start: float) -> dict[str, float]:
+async def unpriced_models(db: Reader) -> dict[str, float]:
     """Each with the time of its latest call that has no cost."""
-    # With a start, the index by time spares a look at all that never got a price.
-    index = "usage_by_time" if start else "usage_unpriced"
     rows = await db.all(
-        f"SELECT model, max(at) AS latest FROM usage INDEXED BY {index}"
-        " WHERE cost IS NULL AND at >= ? GROUP BY model",
-        start,
+        "SELECT model, max(at) AS latest FROM usage INDEXED BY usage_unpriced"
+        " WHERE cost IS NULL GROUP BY model"
     )
     return {row["model"]: row["latest"] for row in rows}
 

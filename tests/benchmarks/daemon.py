@@ -38,6 +38,7 @@ _JOURNAL_OF_PASSAGES = """
 INSERT INTO entries (id, conversation, at, kind, version, scope, trusted, body)
 SELECT entry, id >> 26, at, iif(role = 'user', 'message', 'answer'), 1, 'owner', 1,
     json_object('text', text) FROM passages"""
+_ALL_REFLECTED_ON = "REPLACE INTO cursors SELECT 'reflection', max(id) FROM entries"
 
 
 class TimedModel(FakeModel):
@@ -97,6 +98,7 @@ async def populate(world, messages, turns, skills, people, jobs):
     fill(world.home.database, OWNER_SCOPE, messages)
     with contextlib.closing(sqlite3.connect(world.home.database)) as db, db:
         db.execute(_JOURNAL_OF_PASSAGES)
+        db.execute(_ALL_REFLECTED_ON)
     users = admit(world, people)
     daemon = await world.daemon()
     await exchange(world, users, "Hello")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 from dataclasses import replace
 
 import pytest
@@ -52,6 +53,24 @@ async def spend(world, dollars, person=1):
 
 
 @pytest.mark.slow
+async def test_the_days_tally_follows_calls_prices_and_midnight(begin):
+    world, chance, made_on = await begin(), random.Random(1), []
+    ledger = world.gateway.core.models.ledger
+    for _ in range(60):
+        person, purpose = chance.choice([1, None]), chance.choice(["turn", BULK])
+        await ledger.record(Payer(purpose, person), "scripted", Usage(MILLION))
+        made_on.append((ledger.today, person, purpose))
+        world.clock.skip(chance.choice([0] * 9 + [40_000]))
+        if priced := chance.random() < 0.3:
+            await ledger.price(only_recent=True)
+        for whose in (None, 1):
+            counted = (await ledger.tally()).count(person=whose, job=None, without=BULK)
+            made = sum(made_on.count((ledger.today, p, "turn")) for p in {whose, 1})
+            assert counted.tokens == made * MILLION
+            assert counted.dollars + 3 * counted.unpriced_tokens / MILLION == 3 * made
+            assert not (priced and counted.unpriced_tokens)
+
+
 async def test_a_runaway_job_is_stopped_told_of_once_and_goes_on_when_raised(begin):
     world = await begin()
     jobs = Jobs(world)
