@@ -25,7 +25,7 @@ _OFFERED = {
     "Agent": "__init__ __aenter__ __aexit__ ask",
     "Config": "home read variable",
     "Core": "config",
-    "Forgetting": "scope matches redact",
+    "Forgetting": "scope matches redact everything",
     "PlatformSettings": "owner allowed_users allowed_groups admits_unverified",
     "Section": "table",
     "Site": "name scope workspace label config settings",
