@@ -32,6 +32,10 @@ class LostFile:
     def path(self, home: Home) -> Path:
         return home.blobs / self.scope / self.blob
 
+    @property
+    def key(self) -> str:
+        return f"{self.entry}/{self.blob}"
+
     def __str__(self) -> str:
         what = repr(self.name) if self.name else "the rest of a long text"
         return f"{what}, of {local_time(self.at)} (blobs/{self.scope}/{self.blob})"
@@ -43,7 +47,7 @@ def lost_files(home: Home, *, read: bool) -> list[LostFile]:
         return []
     verdicts: dict[tuple[str, str], bool] = {}
     lost = []
-    for file in _named(home):
+    for file in list(_named(home)):  # A forget's wipe would wait while its snapshot is open.
         if (key := (file.scope, file.blob)) not in verdicts:
             verdicts[key] = is_there(home, file, read=read)
         if not verdicts[key]:
@@ -67,24 +71,24 @@ def is_there(home: Home, file: LostFile, *, read: bool) -> bool:
 
 async def accept_loss(tx: Transaction, files: Iterable[LostFile]) -> None:
     known = json.loads(await read_cursor(tx, _ACCEPTED) or "[]")
-    await save_cursor(tx, _ACCEPTED, json.dumps(sorted({*known, *(f.entry for f in files)})))
+    await save_cursor(tx, _ACCEPTED, json.dumps(sorted({*known, *(f.key for f in files)})))
 
 
 def _named(home: Home) -> Iterator[LostFile]:
     with explained(home.database), contextlib.closing(sqlite3.connect(home.database)) as db:
         if not db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'entries'").fetchone():
             return
+        known = db.execute("SELECT value FROM cursors WHERE name = ?", (_ACCEPTED,)).fetchone()
+        accepted = set(json.loads(known[0]) if known else ())
         rows = db.execute(
             "SELECT e.id, at, e.scope, body FROM entries e JOIN conversations c"
             " ON c.id = conversation WHERE c.kind != 'import'"
             " AND e.kind IN ('message', 'tool_result') AND (instr(body, '\"blob\"')"
             " OR instr(body, 'read_output with id') OR instr(body, 'recipe-answer:'))"
-            " AND json_valid(body) AND e.id NOT IN (SELECT j.value FROM cursors,"
-            " json_each(cursors.value) j WHERE name = ?)",
-            (_ACCEPTED,),
+            " AND json_valid(body)"
         )
         for entry, at, scope, body in rows:
-            for file in json.loads(body).get("files", ()):
-                yield LostFile(entry, at, scope, file["blob"], file["name"] or "a file")
-            for blob in _WHOLE_TEXT.findall(body):
-                yield LostFile(entry, at, scope, blob, "")
+            named = [(f["blob"], f["name"] or "a file") for f in json.loads(body).get("files", ())]
+            named += [(blob, "") for blob in _WHOLE_TEXT.findall(body)]
+            files = (LostFile(entry, at, scope, blob, name) for blob, name in named)
+            yield from (file for file in files if file.key not in accepted)

@@ -5,6 +5,7 @@ import gc
 import json
 import pkgutil
 import ssl
+import time
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -133,7 +134,15 @@ async def telegram():
 
 
 @pytest.fixture
-async def idle_world(tmp_path, telegram, model, cheap_starts):
+def just_after_the_nightly_backup(monkeypatch):
+    """Or at some hours it would fall due in the middle of a test, or of the time that one skips."""
+    then = time.localtime(time.time() - 300)
+    daily = f"{then.tm_min} {then.tm_hour} * * *"
+    monkeypatch.setattr("gateway.features.backups.schedule._DAILY", daily)
+
+
+@pytest.fixture
+async def idle_world(tmp_path, telegram, model, cheap_starts, just_after_the_nightly_backup):
     """A world whose gateway has not been started."""
     world = World(tmp_path, telegram, model)
     yield world

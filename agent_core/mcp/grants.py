@@ -12,6 +12,7 @@ from agent_core.mcp.settings import IdentityProvider, OAuthClient
 from config.errors import KeryxError
 from config.files import read_text
 from config.http_bodies import bound_client
+from config.http_client import HttpClient
 from config.tls import certificates
 
 _TOKEN_TYPE = "urn:ietf:params:oauth:token-type"
@@ -58,7 +59,7 @@ async def _exchanged(
         "resource": context.resource,
     }
     try:
-        async with httpx2.AsyncClient(verify=certificates(), timeout=30) as client:
+        async with HttpClient(verify=certificates(), timeout=30) as client:
             bound_client(client, httpx2.DecodingError)
             response = await client.post(provider.token_url, data=form)
         return str(response.raise_for_status().json()["access_token"])

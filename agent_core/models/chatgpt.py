@@ -14,6 +14,7 @@ from config.codec import decode, encode
 from config.errors import SetupError
 from config.files import read_text, write_atomically
 from config.http_bodies import bound_client
+from config.http_client import HttpClient
 from config.locks import FileLock
 from config.settings import Config
 
@@ -72,7 +73,7 @@ class Plan:
         try:
             async with (
                 asyncio.timeout(_TIMEOUT_SECONDS),
-                httpx2.AsyncClient(timeout=None) as client,
+                HttpClient(timeout=None) as client,
             ):
                 bound_client(client, httpx2.DecodingError)
                 reply = await client.request(

@@ -14,6 +14,7 @@ from agent_core.models.contract import BadAnswer, ModelUnavailable
 from agent_core.models.faults import Refusal, Whereabouts
 from agent_core.models.settings import THINK_SECONDS
 from config.http_bodies import bound_client
+from config.http_client import HttpClient
 from config.tls import certificates
 from config.translation import _
 from config.version import VERSION
@@ -61,7 +62,7 @@ class Server:
         self.traits = Traits(**traits)
         timeout = httpx2.Timeout(None, connect=10)  # Whoever reads an answer keeps the time.
         self._key = key
-        self.client = httpx2.AsyncClient(
+        self.client = HttpClient(
             base_url=url,
             timeout=timeout,
             verify=certificates(),

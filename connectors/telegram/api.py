@@ -11,6 +11,7 @@ from urllib.parse import quote
 import httpx2
 
 from config.http_bodies import bound_client
+from config.http_client import HttpClient
 from config.text import well_formed
 from config.tls import certificates
 
@@ -41,7 +42,7 @@ class BotApi:
 
     def __init__(self, base: str, token: str) -> None:
         self._methods, self._files = f"{base}/bot{token}", f"{base}/file/bot{token}"
-        self._client = httpx2.AsyncClient(
+        self._client = HttpClient(
             verify=certificates(),
             timeout=_timeout(),
             limits=httpx2.Limits(max_connections=_CONNECTIONS),

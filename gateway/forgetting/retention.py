@@ -6,7 +6,7 @@ from pathlib import Path
 from agent_core.core import Core
 from config.home import Home
 from gateway.forgetting.files import received_files
-from gateway.forgetting.wipe import owe_wipe, wipe
+from gateway.forgetting.wipe import finish_wipe, owe_wipe
 from memory.db.database import Database
 from memory.db.slices import write_slice
 from memory.journal.deleting import delete_some_idle, delete_up_to, older_turns
@@ -20,28 +20,25 @@ async def expire(core: Core, before: float) -> None:
     async with core.db.write() as tx:
         await delete_failed_replies(tx, before)
         await delete_notices(tx, before)
-    if not await _delete_older(core.db, before):
-        return
+    await _delete_older(core.db, before)
+    # Even if no turn went: an earlier run may have been cut off here.
     for scope, path in await asyncio.to_thread(_older, core.config.home, before):
         if not await is_mentioned(core.db, scope, path.name):
             await asyncio.to_thread(path.unlink, missing_ok=True)
-    await wipe(core)
+    await finish_wipe(core)
 
 
-async def _delete_older(db: Database, before: float) -> bool:
-    """Finished turns, asides and idle conversations. Returns whether there were any."""
-    found, more = False, True
+async def _delete_older(db: Database, before: float) -> None:
+    """Finished turns, asides and idle conversations."""
     async for ends in older_turns(db, before):
         async with write_slice(db) as tx:
             await delete_up_to(tx, ends)
             await owe_wipe(tx)
-        found = True
+    more = True
     while more:
         async with write_slice(db) as tx:
             if more := await delete_some_idle(tx, before):
                 await owe_wipe(tx)
-                found = True
-    return found
 
 
 def _older(home: Home, before: float) -> list[tuple[str, Path]]:

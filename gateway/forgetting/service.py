@@ -92,13 +92,18 @@ def outcome(erasure: Erasure) -> str:
     return _("{sentence}.").format(sentence=done) + " " + OUT_OF_REACH
 
 
-async def forget(core: Core, erasure: Erasure, again: Tombstone | None = None) -> list[Path]:
+def tombstone_of(erasure: Erasure) -> Tombstone:
+    forgetting = erasure.forgetting
+    # A file's name holds a digest of its content, and finds it where its words cannot be seen.
+    quotations = (*forgetting.quotations, *erasure.received)
+    return Tombstone.new(forgetting.scope, forgetting.typed, quotations, shared=erasure.shared)
+
+
+async def forget(core: Core, erasure: Erasure, tombstone: Tombstone | None = None) -> list[Path]:
     """Carry a plan out. Returns the person's own files that hold the text, which are left."""
     forgetting, home = erasure.forgetting, core.config.home
     scope = forgetting.scope
-    # A file's name holds a digest of its content, and finds it where its words cannot be seen.
-    quotations = (*forgetting.quotations, *erasure.received)
-    tombstone = again or Tombstone.new(scope, forgetting.typed, quotations, shared=erasure.shared)
+    tombstone = tombstone or tombstone_of(erasure)
     async with core.db.write() as tx:
         await begin_deletion(tx, tombstone)
     for hook in hooks_of(core):

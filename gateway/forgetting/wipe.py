@@ -65,9 +65,13 @@ async def wipe(core: Core) -> None:
         await delete_cursor(tx, _WIPE_OWED, if_at=owed)  # Or a later deletion owes another.
 
 
+async def is_wipe_owed(db: Reader) -> bool:
+    return bool(await read_cursor(db, _WIPE_OWED))
+
+
 async def finish_wipe(core: Core) -> None:
-    """After a crash between a deletion and its wipe."""
-    if await read_cursor(core.db, _WIPE_OWED):
+    """If one is owed, as after a crash between a deletion and its wipe."""
+    if await is_wipe_owed(core.db):
         await wipe(core)
 
 

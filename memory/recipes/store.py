@@ -41,7 +41,8 @@ class Tally:
     faulted: int
     calls_saved: int
     tokens_saved: int
-    """As are the calls: against its first episode, for each use. A hand-over may cost more."""
+    """As are the calls: against its first episode, for each use. A hand-over may cost more,
+    and a use that was found wrong saves nothing."""
 
 
 async def recipes_of(db: Reader, scope: str) -> list[Recipe]:
@@ -110,7 +111,8 @@ async def tally_of(db: Reader, recipe: Recipe) -> Tally:
         "SELECT count(*), count(*) FILTER (WHERE NOT passed),"
         " count(*) FILTER (WHERE passed AND liked AND NOT faulted),"
         " count(*) FILTER (WHERE passed AND faulted),"
-        " coalesce(sum(?2 - calls), 0), coalesce(sum(?3 - tokens), 0)"
+        " coalesce(sum(?2 - calls) FILTER (WHERE NOT faulted OR calls > ?2), 0),"
+        " coalesce(sum(?3 - tokens) FILTER (WHERE NOT faulted OR tokens > ?3), 0)"
         " FROM (SELECT calls, tokens, u.state = 'passed' AS passed,"
         "  EXISTS (SELECT 1 FROM outcome_signs o WHERE o.ending = u.ending AND good) AS liked,"
         f"  EXISTS (SELECT 1 FROM outcome_signs o WHERE {_FAULTED}) AS faulted"

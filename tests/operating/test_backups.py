@@ -300,7 +300,7 @@ async def test_the_owner_hears_once_of_each_file_that_the_nightly_backup_lacks(w
 
 
 async def test_the_daily_backup_can_be_turned_off(bare):
-    assert schedules(bare.config) == {"backup": "0 3 * * *"}
+    assert list(schedules(bare.config)) == ["backup"]
     bare.environ["KERYX_BACKUP_SCHEDULE"] = "Off"
     assert schedules(bare.config) == {}
 

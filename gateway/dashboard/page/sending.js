@@ -7,7 +7,17 @@ const RETRY_MS = 1000;
 const HANDOVER_MS = 1000; // The chat's own view has a stored message by then.
 const FILE_BYTES = 50 * 2 ** 20;
 const FILES = 20;
-const SECRET = /^\s*[/／\\!] ?secret\b/im;
+const SECRET = new RegExp(`^\\s*[/／\\\\!] ?(?:${withOneSlip("secret")})\\b`, "im");
+
+/** As in secret_messages.py: also with a letter added, changed or missing, or two swapped. */
+function withOneSlip(word) {
+  const slips = [...word].flatMap((letter, at) => {
+    const [before, after] = [word.slice(0, at), word.slice(at + 1)];
+    const swapped = before + after.slice(0, 1) + letter + after.slice(1);
+    return [`${before}[a-z]${letter}${after}`, `${before}[a-z]?${after}`, swapped];
+  });
+  return [...slips, `${word}[a-z]`].join("|");
+}
 
 /** Whether the next message is the value that /secret asked for. */
 export const secretAwaited = new Store(false);

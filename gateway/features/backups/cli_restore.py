@@ -17,7 +17,8 @@ from config.text import printable
 from gateway.console.output import add_yes_flag, confirm
 from gateway.features.backups.carry_over import carry_over
 from gateway.features.backups.cli_backup import ask_passphrase
-from gateway.features.backups.kept import passphrase_of
+from gateway.features.backups.kept import passphrase_of, sole_copier
+from gateway.features.backups.packing import SCRATCH
 from gateway.features.backups.parking import park
 from gateway.features.backups.schedule import BackupSettings
 from gateway.features.backups.sealed import is_locked
@@ -56,7 +57,11 @@ async def open_backup(path: Path, home: Home) -> Backup:
 
 
 async def restore(backup: Backup, home: Home, *, resume: bool = False) -> None:
-    with unused(home), tempfile.TemporaryDirectory(dir=home.run, prefix="restore-") as folder:
+    with (
+        unused(home),
+        sole_copier(home),
+        tempfile.TemporaryDirectory(dir=home.run, prefix=SCRATCH) as folder,
+    ):
         restored, parked = Home(Path(folder)), Counter[str]()
         await asyncio.to_thread(backup.extract, restored.root)
         problems = await carry_over(home, restored, dict(os.environ))

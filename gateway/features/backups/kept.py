@@ -11,6 +11,7 @@ from pathlib import Path
 import structlog
 
 from config.errors import SetupError
+from config.home import Home
 from config.locks import FileLock
 from config.plugins import Plugins
 from config.settings import Config
@@ -26,6 +27,8 @@ from memory.lost_files import lost_files
 log = structlog.get_logger()
 DAMAGED = "damaged-"
 """Starts the name of a folder in `backups`, with a database that a repair has replaced."""
+HALF_FORGOTTEN = "half-forgotten"
+"""An empty file in such a folder, if a forget had not finished with that database."""
 _POLL_SECONDS = 0.2
 
 
@@ -74,15 +77,22 @@ def passphrase_of(config: Config) -> str | None:
 @contextlib.contextmanager
 def sole_writer(config: Config) -> Iterator[None]:
     """Waits for any other, then clears away the copies that a killed one left."""
-    config.home.create()
-    lock = FileLock(config.home.run / "backups.lock")
+    with sole_copier(config.home):
+        for draft in backup_folder(config).glob(f".{_stem(config)}-*.tar.gz*"):
+            draft.unlink()
+        yield
+
+
+@contextlib.contextmanager
+def sole_copier(home: Home) -> Iterator[None]:
+    """The part of `sole_writer` that needs no settings, which may be what a restore mends."""
+    home.create()
+    lock = FileLock(home.run / "backups.lock")
     while not lock.acquire():
         time.sleep(_POLL_SECONDS)
     try:
-        for scratch in config.home.run.glob(f"{SCRATCH}*"):
+        for scratch in home.run.glob(f"{SCRATCH}*"):
             shutil.rmtree(scratch, ignore_errors=True)  # A leftover must not stop backups.
-        for draft in backup_folder(config).glob(f".{_stem(config)}-*.tar.gz*"):
-            draft.unlink()
         yield
     finally:
         lock.release()

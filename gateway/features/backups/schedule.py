@@ -25,7 +25,7 @@ from connectors.markdown import escape_markdown
 from gateway.features.contract import HostedFeature
 from gateway.features.cron.phrases import parse_schedule
 from gateway.features.cron.schedule import Once
-from gateway.forgetting.wipe import SCRUB_OWED
+from gateway.forgetting.wipe import SCRUB_OWED, is_wipe_owed
 from gateway.outbound.outbox import Reply
 from gateway.service.subcommands import output_of, run_subcommand
 from memory.db.cursors import delete_cursor, read_cursor, save_cursor
@@ -107,7 +107,8 @@ async def scrub_backups(core: Core) -> str:
         log.error("backups not scrubbed", error=error)
         return error
     async with core.db.write() as tx:
-        await delete_cursor(tx, SCRUB_OWED, if_at=owed)
+        if not await is_wipe_owed(tx):  # Until then, each new copy may hold traces.
+            await delete_cursor(tx, SCRUB_OWED, if_at=owed)
     return ""
 
 

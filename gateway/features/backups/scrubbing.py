@@ -17,7 +17,13 @@ from gateway.features.backups.forget_again import (
     replaced_homes,
     tombstones_by_home,
 )
-from gateway.features.backups.kept import DAMAGED, kept_backups, passphrase_of, sole_writer
+from gateway.features.backups.kept import (
+    DAMAGED,
+    HALF_FORGOTTEN,
+    kept_backups,
+    passphrase_of,
+    sole_writer,
+)
 from gateway.features.backups.packing import CHECKPOINTS, SCRATCH, is_half_forgotten, write_backup
 from gateway.features.backups.sealed import is_locked
 from gateway.features.backups.unpacking import Backup, read_manifest
@@ -81,7 +87,8 @@ class _Scrubber:
     async def damaged(self, folder: Path) -> None:
         """Deleted, since nothing can rewrite it, or tell what it holds."""
         kept = (await asyncio.to_thread(folder.stat)).st_mtime
-        if any(tombstone.at > kept for tombstone in self._tombstones[Path()]):
+        marked = await asyncio.to_thread((folder / HALF_FORGOTTEN).exists)
+        if marked or any(tombstone.at > kept for tombstone in self._tombstones[Path()]):
             await asyncio.to_thread(shutil.rmtree, folder)
 
     async def _replay(self, copy: Home) -> None:

@@ -13,6 +13,8 @@ from memory.journal.damage import Gap, gap_around, latest_time
 from memory.search.rebuilding import messages_without_entries
 
 _NAMED = 12
+_QUEUES = {"inbox", "outbox"}
+_WAITING_IN_DOUBT = "Messages that were waiting to be answered or sent may be lost."
 
 
 @dataclass
@@ -61,11 +63,12 @@ class Losses:
             since = f"after {local_time(self._reached)}" if self._reached else "from the start"
             lines.append(f"Lost: what was stored {since}, until {local_time(self.last.at)}.")
         if entries := missing.pop("entries", 0):
-            lines.append(f"Lost: up to {entries:,} entries of the journal, {self._when()}.")
+            lines.append(f"Lost: up to {entries:,} entries of the journal{self._when()}.")
             if self._messages:
                 lines.append(f"Known to be messages from people: {self._messages:,}.")
         elif not self.went_back:
-            lines.append("No message was lost.")
+            in_doubt = _QUEUES & {*missing, *self._uncounted}
+            lines.append(_WAITING_IN_DOUBT if in_doubt else "No message was lost.")
         if missing:
             lines.append(f"Other records lost, at most: {_listed(missing)}.")
         if self._uncounted and not self.only_spare:
@@ -79,9 +82,11 @@ class Losses:
         return lines
 
     def _when(self) -> str:
+        if not self._gaps:
+            return ""
         after, before = self._gaps[0].after, self._gaps[-1].before
         before = before or (self.last.at if self.last else None)
-        start = f"since {local_time(after)}" if after else "from the start"
+        start = f", since {local_time(after)}" if after else ", from the start"
         return f"{start} until {local_time(before)}" if before else start
 
 

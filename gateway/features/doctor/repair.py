@@ -9,11 +9,13 @@ from config.errors import KeryxError
 from config.files import write_atomically
 from config.home import Home
 from config.settings import Config
-from gateway.features.backups.kept import DAMAGED, sole_writer
+from gateway.features.backups.kept import DAMAGED, HALF_FORGOTTEN, sole_writer
 from gateway.features.backups.packing import SCRATCH
 from gateway.features.backups.unpacking import unused
 from gateway.features.doctor.rebuilding import rebuild
 from gateway.features.doctor.spare import Spares
+from gateway.forgetting.wipe import SCRUB_OWED
+from memory.db.cursors import read_cursor
 from memory.db.database import Database
 from memory.db.faults import Damaged, DiskFull, explained
 from memory.db.integrity import check_whole
@@ -60,6 +62,11 @@ async def _repair_database(config: Config, draft: Home, spares: Spares, said: li
             "The search index and the episodes are rebuilt from the journal.",
             f"The damaged file is kept in {kept}, with this report.",
         ]
+        async with Database.open(draft.database) as db:
+            half_forgotten = await read_cursor(db, SCRUB_OWED)
+        if half_forgotten:
+            write_atomically(kept / HALF_FORGOTTEN, "")
+            report.append("It may hold forgotten words, so the gateway's next start deletes it.")
         keep_damaged(path, kept)
         write_atomically(kept / "report.txt", "\n".join([*said, *report, ""]))
         last = last_commit(path)

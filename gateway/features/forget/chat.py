@@ -17,10 +17,11 @@ from gateway.features.contract import HostedFeature
 from gateway.features.host import Host
 from gateway.forgetting.plan import Erasure
 from gateway.forgetting.retention import expire
-from gateway.forgetting.service import OUT_OF_REACH, forget, outcome, plan, preview
+from gateway.forgetting.service import OUT_OF_REACH, forget, outcome, plan, preview, tombstone_of
 from gateway.forgetting.wipe import SCRUB_OWED, finish_wipe, unfinished_deletions
 from gateway.outbound.outbox import Reply
 from memory.db.cursors import read_cursor, save_cursor
+from memory.forget.tombstones import Tombstones
 from memory.scopes import Role
 
 _DAY = 24 * 3600
@@ -28,6 +29,8 @@ _ANSWER_SECONDS = 600
 _SCRUB_WAIT_SECONDS = 20
 _NOT_WAITING = _("That question has been answered, or has lapsed.")
 _EXPIRED = "retention_ran_at"
+_CONFIRMED = "forget_confirmed:"
+"""By lane: the last yes, and the tombstone that it was to leave."""
 _finish_deletions = lazy("gateway.features.backups.forget_again:finish_deletions")
 
 
@@ -47,6 +50,7 @@ class Forget(HostedFeature):
         self._asked: dict[tuple[int, int | None], _Asked] = {}
         """By lane and person. It is never stored, being one more copy of the text."""
         self._scrubs: set[asyncio.Task[bool]] = set()
+        self._finishing = asyncio.Lock()
 
     async def _forget(self, call: Invocation) -> Reply | str:
         """Erase a note by its id, or any words, from everything that I hold"""
@@ -55,6 +59,9 @@ class Forget(HostedFeature):
             raise KeryxError(_("A guest cannot erase a room's memory."))
         key = (call.lane.id, turn.origin.person)
         answer, asked = call.argument.lower(), self._asked.get(key)
+        if answer == "yes" and await self._was_carried_out(call):
+            done = _("{sentence}.").format(sentence=_("Forgotten")) + " " + OUT_OF_REACH
+            return await self._after_scrub([done])
         if asked and core.clock.now() > asked.until:
             asked = None
         state = _("A later question is waiting.") if asked else _NOT_WAITING
@@ -66,7 +73,7 @@ class Forget(HostedFeature):
             if not asked:
                 return _("That question has lapsed, and nothing was forgotten. Send /forget again.")
             del self._asked[key]
-            return await self._carry_out(turn, asked.what)
+            return await self._carry_out(call, asked.what)
         planned = await _plan(turn, call.argument)
         asked = _Asked(call.argument, secrets.token_hex(3), core.clock.now() + _ANSWER_SECONDS)
         self._asked[key] = asked
@@ -80,12 +87,34 @@ class Forget(HostedFeature):
             revision=asked.token,
         )
 
-    async def _carry_out(self, turn: Turn, what: str) -> str:
-        left = await forget(turn.core, planned := await _plan(turn, what))
+    async def _was_carried_out(self, call: Invocation) -> bool:
+        """After a kill, the same yes comes again. If its forget had begun, that is finished."""
+        confirmed = await read_cursor(self._host.db, f"{_CONFIRMED}{call.lane.id}") or ""
+        item, _space, tombstone = confirmed.partition(" ")
+        if item != str(call.item.id):
+            return False
+        await self._finish()
+        saved = await asyncio.to_thread(Tombstones(self._host.config.home).all)
+        return any(each.id == tombstone for each in saved)
+
+    async def _finish(self) -> None:
+        async with self._finishing:
+            if await unfinished_deletions(self._host.db):
+                await _finish_deletions(self._host.core)
+            await finish_wipe(self._host.core)
+
+    async def _carry_out(self, call: Invocation, what: str) -> str:
+        tombstone = tombstone_of(planned := await _plan(call.turn, what))
+        async with self._host.db.write() as tx:
+            await save_cursor(tx, f"{_CONFIRMED}{call.lane.id}", f"{call.item.id} {tombstone.id}")
+        left = await forget(call.turn.core, planned, tombstone)
         lines = [outcome(planned)]
         if left:
             names = ", ".join(escape_markdown(path.name) for path in left[:10])
             lines.append(_("These files still hold it: {names}").format(names=names))
+        return await self._after_scrub(lines)
+
+    async def _after_scrub(self, lines: list[str]) -> str:
         # A large home takes minutes, and the chat must not wait for that.
         await asyncio.wait([scrub := self._start_scrub()], timeout=_SCRUB_WAIT_SECONDS)
         if not scrub.done():
@@ -112,9 +141,7 @@ class Forget(HostedFeature):
 
     async def serve(self) -> None:
         try:
-            if await unfinished_deletions(self._host.db):
-                await _finish_deletions(self._host.core)
-            await finish_wipe(self._host.core)
+            await self._finish()
             if self._host.is_daemon and await read_cursor(self._host.db, SCRUB_OWED):
                 self._start_scrub()
             await self._expire_daily()

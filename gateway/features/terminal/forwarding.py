@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from config.codec import decode
+from config.translation import _
 from connectors.contract import Attended, Kind
 from connectors.envelope import Address
 from connectors.terminal.seats import DASHBOARD, NAME
@@ -26,6 +27,14 @@ async def portable_replies(db: Reader) -> list[WaitingReply]:
         for waiting in await replies_waiting_on(db, NAME)
         if waiting.place == str(DASHBOARD) or decode(Reply, waiting.body).portable
     ]
+
+
+def _translatable(reply: Reply) -> Reply:
+    """What was stored for a terminal is in English. `recognised` could alter a reminder's text."""
+    heading = _("Reminder: {text}")
+    if reply.portable and reply.markdown.startswith(start := heading.format(text="")):
+        return replace(reply, markdown=heading.format(text=reply.markdown[len(start) :]))
+    return reply
 
 
 class Forwarding:
@@ -55,7 +64,7 @@ class Forwarding:
                 await host.outbox.post(
                     tx,
                     place,
-                    reply,
+                    _translatable(reply),
                     key=waiting.key,
                     entry=waiting.entry,
                     taint=waiting.taint,

@@ -309,3 +309,11 @@ async def test_a_daemon_that_starts_does_not_cut_off_a_script_run_from_the_page(
         assert is_busy()
         go.touch()
         await until(lambda: not is_busy())
+
+
+async def test_a_forwarded_reminder_is_headed_in_its_readers_language(world):
+    await world.owner.dm("/language de")
+    async with world.gateway.db.write() as tx:
+        reply = Reply("Reminder: Pills {now}", portable=True)
+        await world.gateway.outbox.post(tx, str(MAIN), reply)
+    assert await forwarded(world) == ["Erinnerung: Pills {now}"]

@@ -168,9 +168,10 @@ async def test_it_chats_with_the_embedded_model(idle_world):
 async def test_a_secret_stays_out_of_the_browsers_storage(idle_world, open_tab):
     page = await chat_of(idle_world, open_tab)
     stored = "JSON.stringify([{...sessionStorage}, {...localStorage}])"
-    await page.get_by_label("Message").fill("/secret NOTES_API_KEY=kohlrabi-0123456789")
-    assert "kohlrabi" not in await page.evaluate(stored)
-    await page.get_by_label("Message").fill("")
+    for word in ("secret", "secrt", "sercet", "secrets", "Sekret", "seecret"):
+        await page.get_by_label("Message").fill(f"/{word} NOTES_API_KEY=kohlrabi-0123456789")
+        assert "kohlrabi" not in await page.evaluate(stored)
+        await page.get_by_label("Message").fill("")
     await say(page, "/secret NOTES_API_KEY")
     await expect(page.locator(".bubble.notice")).to_contain_text("next message")
     await hold_requests(page)

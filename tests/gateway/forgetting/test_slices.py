@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import os
 import shutil
 import sqlite3
 import tarfile
@@ -13,12 +14,15 @@ from agent_core.loop.opening import open_core
 from gateway.features.backups.forget_again import finish_deletions
 from gateway.features.backups.kept import DAMAGED, kept_backups
 from gateway.features.backups.packing import write_backup
+from gateway.features.backups.schedule import scrub_backups
 from gateway.features.backups.scrubbing import scrub
 from gateway.features.backups.unpacking import Backup
+from gateway.features.doctor.repair import repair
 from gateway.forgetting.erasing import erase_person
 from gateway.forgetting.retention import expire
 from gateway.forgetting.service import forget, plan
-from gateway.forgetting.wipe import finish_wipe, unfinished_deletions
+from gateway.forgetting.wipe import SCRUB_OWED, finish_wipe, unfinished_deletions
+from memory.db.cursors import read_cursor
 from memory.db.slices import ROWS
 from memory.forget.tombstones import Tombstones
 from memory.journal.entries import Answer, Message, Origin
@@ -27,6 +31,7 @@ from memory.transcripts.importing import Line, Transcript, import_transcript
 from tests.fakes.server import until
 from tests.gateway.forgetting.test_forgetting import SECRET, holding
 from tests.memory.slices import Crash, crash_after
+from tests.operating.test_damage import overwrite, root_of
 
 pytestmark = pytest.mark.slow
 ADAS, LINES = "person-2", 2 * ROWS + 20
@@ -158,3 +163,62 @@ async def test_a_backup_holds_up_no_wipe_while_it_packs_its_copy(world, monkeypa
     monkeypatch.setattr(tarfile.TarFile, "addfile", addfile)
     write_backup(world.home, tmp_path / "backup.tar.gz", None)
     assert busy == [0]
+
+
+async def test_a_damaged_file_that_was_kept_before_the_wipe_goes_too(world, monkeypatch):
+    async with open_core(world.config) as core:
+        monkeypatch.setattr("gateway.forgetting.service.wipe", lambda _: asyncio.sleep(0))
+        await forgetting(core)
+        await scrub_backups(core)  # As each night.
+        assert await read_cursor(core.db, SCRUB_OWED)
+    overwrite(world.home.database, root_of(world.home.database, "episodes"))
+    await repair(world.config, said := [])
+    assert "the gateway's next start deletes it" in said[-1]
+    assert await scrub(world.config) == []
+    assert not list(world.home.backups.glob(f"{DAMAGED}*"))
+
+
+@pytest.mark.parametrize(
+    ("cut_at", "answer"),
+    [
+        ("begin_deletion", "That question has lapsed, and nothing was forgotten."),
+        ("hooks_of", "Forgotten."),
+        ("wipe", "Forgotten."),
+    ],
+)
+async def test_a_yes_that_comes_again_after_a_kill_is_told_the_truth(
+    world, monkeypatch, cut_at, answer
+):
+    def kill(*_):
+        reached.set()
+        raise asyncio.CancelledError
+
+    reached = asyncio.Event()
+    await world.start()
+    await world.ada.dm(f"/forget {SECRET}")
+    with monkeypatch.context() as patch:
+        patch.setattr(f"gateway.forgetting.service.{cut_at}", kill)
+        world.ada.send("/forget yes")
+        await reached.wait()
+        await world.stop()
+    heard = len(world.ada.heard)
+    await world.start()
+    assert (await until(lambda: world.ada.heard[heard:]))[0].startswith(answer)
+    assert bool(await world.gateway.db.value(_HOLDING)) == (answer != "Forgotten.")
+
+
+async def test_files_that_a_cut_off_expiry_left_go_with_the_next(world, monkeypatch):
+    def kill(*_):
+        raise Crash
+
+    (blob := world.home.blobs / ADAS / ("a" * 24)).parent.mkdir(parents=True, exist_ok=True)
+    blob.touch()
+    os.utime(blob, (1e9, 1e9))
+    async with open_core(world.config) as core:
+        with monkeypatch.context() as patch:
+            patch.setattr("gateway.forgetting.retention._older", kill)
+            with pytest.raises(Crash):
+                await expiring(core)
+        await finish_wipe(core)
+        await expiring(core)
+    assert not blob.exists()

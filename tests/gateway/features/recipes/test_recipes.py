@@ -56,6 +56,14 @@ async def test_a_task_done_twice_becomes_a_command_that_needs_no_model(world):
 
 
 @slow
+async def test_a_use_that_was_found_wrong_has_saved_nothing(world):
+    await keep_expenses(world)
+    await world.owner.dm("/total-expenses may.csv")
+    await judge_last(world, good=False)
+    assert "(1 found wrong); calls saved: 0, tokens saved: 0" in await world.owner.dm("/recipes")
+
+
+@slow
 async def test_a_small_model_is_shown_only_the_recipe_that_fits_and_calls_it_once(idle_world):
     world = idle_world
     world.environ["KERYX_LEAN_PROMPT"] = "1"
