@@ -25,6 +25,7 @@ from tests.fakes.model import FakeModel, calls, says
 from tests.fakes.pages import Pages
 from tests.fakes.server import until
 from tests.fakes.telegram import FakeTelegram
+from tests.gateway.dashboard.client import served
 from tests.gateway.features.recipes.kitchen import do, studied
 from tests.gateway.inbound.test_linked_access import join
 from tests.release.frozen import LISTINGS, PASSPHRASE, RELEASES, SECRET, tables
@@ -187,6 +188,13 @@ async def follow_through(world):
     await world.ada.dm("/quiet 22-7")
 
 
+async def use_the_dashboard(world):
+    async with served(world) as page:
+        await page.say("/whoami")
+        await until(lambda: page("chat.unseen"))
+        await page.see_all()
+
+
 async def leave_work_under_way(world):
     """A question to the owner, a reply for Ben, and a group's turn with a message behind it."""
     telegram, never = world.telegram, asyncio.Event()
@@ -227,6 +235,7 @@ async def freeze(root, into):
                 change_files_and_access,
                 schedule,
                 follow_through,
+                use_the_dashboard,
             ):
                 await part(world)
             await make_up_vectors(searcher_of(world.gateway.core))

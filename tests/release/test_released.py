@@ -25,7 +25,7 @@ _PARKED = {"cron list --json", "people list --json", "sessions list --json"}
 """A restore changes these, as it parks what was under way."""
 
 
-@pytest.fixture(params=["0.1.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0"])
 def release(request):
     return RELEASES / request.param
 
@@ -123,6 +123,24 @@ async def test_the_work_that_was_under_way_is_finished_and_life_goes_on(thawed, 
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("release", ["0.2.0"], indirect=True)
+async def test_what_came_with_the_second_release_is_still_there(thawed):
+    world = await serving(thawed)
+    await world.settled()
+    await world.owner.dm("/deny")
+    for command, kept in {
+        "/recipes": "/water-bed",
+        "/list shopping": "milk",
+        "/diff list": "beds.txt",
+        "/budget": "A day: $100",
+        "/checkin": "Is the greenhouse shut?",
+        "/cron": "file:beds.txt",
+    }.items():
+        assert kept in await world.owner.dm(command)
+    assert "22:00-07:00" in await world.ada.dm("/quiet")
+
+
+@pytest.mark.slow
 async def test_its_backup_restores(idle_world, release, keryx):  # noqa: F811
     idle_world.environ["KERYX_BACKUP_PASSPHRASE"] = PASSPHRASE
     assert (await keryx("restore", release / "backup", "--yes")).code == 0
@@ -140,7 +158,7 @@ async def test_a_lock_out_from_before_the_upgrade_outlasts_a_restore(thawed, rel
         db.execute("UPDATE accounts SET admitted_by = 'removed' WHERE person = 2")
     assert (await keryx("restore", release / "backup", "--yes")).code == 0
     people = json.loads((await keryx("people", "list", "--json")).out)
-    assert [row["access"] for row in people if row["person"] == 2] == [False]
+    assert {row["access"] for row in people if row["person"] == 2} == {False}
 
 
 @pytest.mark.full

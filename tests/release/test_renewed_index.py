@@ -1,5 +1,7 @@
 """A release's search index is brought up to date by the running gateway."""
 
+import pytest
+
 from agent_core.recall.library import searcher_of
 from memory.db.cursors import read_cursor
 from memory.search import index
@@ -9,6 +11,7 @@ from tests.release.test_released import release, thawed  # noqa: F401
 from tests.web import serving
 
 
+@pytest.mark.parametrize("release", ["0.1.0"], indirect=True)
 async def test_it_is_renewed_in_the_background_and_recalls_meanwhile(thawed, monkeypatch):  # noqa: F811
     monkeypatch.setattr(index, "_RENEWED_BATCH", 2)
     monkeypatch.setattr("agent_core.recall.library._FIRST_ROUND_SECONDS", 600)
