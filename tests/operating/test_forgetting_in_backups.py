@@ -94,6 +94,16 @@ async def test_a_document_goes_even_if_the_words_are_packed_and_were_never_shown
     assert received(world) == []
 
 
+async def test_a_forget_reaches_a_backup_folder_that_a_restore_has_moved_aside(bare, keryx):
+    await keryx("config", "set", "backup.folder", "copies")
+    await keryx("memory", "add", f"Collects {SECRET}")
+    await keryx("backup")
+    await keryx("restore", next((bare.home.root / "copies").iterdir()), "--yes")
+    await keryx("memory", "forget", SECRET, "--yes")
+    assert list(bare.home.backups.glob("replaced-*/copies/*.tar.gz"))
+    assert holding(bare) == []
+
+
 async def test_a_note_forgotten_by_its_id_stays_so_and_one_written_again_is_kept(bare, keryx):
     await keryx("memory", "add", "Lives in Oslo")
     await keryx("backup", first := bare.root / "first")

@@ -16,6 +16,7 @@ from config.locks import FileLock
 from config.plugins import Plugins
 from config.settings import Config
 from gateway.features.backups.allowlists import note_settings
+from gateway.features.backups.forget_again import replaced_homes
 from gateway.features.backups.packing import SCRATCH, write_backup
 from gateway.features.backups.schedule import BackupSettings, backup_folder
 from gateway.features.backups.sealed import is_sealed
@@ -57,7 +58,7 @@ def back_up(
         )
         for problem in left_out:
             log.warning("left out of the backup", reason=problem)
-        others = [old for old in _dated(config) if old != path] if dated else []
+        others = [old for old in _dated(config, folder) if old != path] if dated else []
         for old in others[: max(0, len(others) + 1 - config.read(BackupSettings).keep)]:
             old.unlink()
     return path, left_out
@@ -66,7 +67,11 @@ def back_up(
 def kept_backups(config: Config) -> list[Path]:
     """The dated ones, and any other in the home's own `backups`."""
     inside = (p for p in config.home.backups.glob("[!.]*") if p.is_file() and is_sealed(p))
-    return sorted({path.resolve() for path in (*_dated(config), *inside)})
+    folders = [folder := backup_folder(config)]
+    if folder.is_relative_to(root := config.home.root):  # A restore moves it aside with the rest.
+        folders += (old.root / folder.relative_to(root) for old in replaced_homes(config.home))
+    dated = (path for each in folders for path in _dated(config, each))
+    return sorted({path.resolve() for path in (*dated, *inside)})
 
 
 def passphrase_of(config: Config) -> str | None:
@@ -102,8 +107,8 @@ def _stem(config: Config) -> str:
     return target_of(config.home).unique_name
 
 
-def _dated(config: Config) -> list[Path]:
+def _dated(config: Config, folder: Path) -> list[Path]:
     """Oldest first. Other homes may share the folder."""
-    stem, folder = re.escape(_stem(config)), backup_folder(config)
+    stem = re.escape(_stem(config))
     ours = re.compile(rf"{stem}-\d{{8}}T\d{{6}}Z\.tar\.gz(\.enc)?")
     return sorted(path for path in folder.glob("*") if ours.fullmatch(path.name))
