@@ -57,6 +57,7 @@ class ChatModel(WireModel):
     schema_field = "response_format"
 
     _names_its_endings = False
+    _has_ended_silently = False
 
     def encode(self, request: Request, pictures: Pictures) -> Body:
         items = _alternating(request.items) if "strict turns" in self.quirks else request.items
@@ -112,9 +113,12 @@ class ChatModel(WireModel):
             draft.usage = self._usage(usage)
 
     def ended(self, draft: Draft) -> None:
-        # Some servers never give a reason. A proxy may also close a stream that died, though.
-        if draft.finish is None and (draft.usage.output_tokens or not self._names_its_endings):
-            draft.finish = "stop"
+        """Some servers never give a reason. One silent ending may be a stream that died."""
+        if draft.finish is None:
+            is_its_habit = self._has_ended_silently and not self._names_its_endings
+            self._has_ended_silently = True
+            if draft.usage.output_tokens or is_its_habit:
+                draft.finish = "stop"
 
     def _usage(self, usage: Any) -> Usage:
         read = count(usage, "prompt_tokens")

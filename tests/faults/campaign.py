@@ -24,7 +24,7 @@ import psutil
 
 from gateway.outbound.splitting import REPEAT_MARK
 from tests.connectors.harness import Trouble
-from tests.connectors.test_discord import DiscordHarness
+from tests.connectors.test_discord import DIRECT, DiscordHarness
 from tests.connectors.test_mattermost import OWNER as ON_MATTERMOST
 from tests.connectors.test_mattermost import MattermostHarness
 from tests.fakes.discord import FakeDiscord
@@ -61,14 +61,18 @@ class Campaign:
         world.environ |= {
             "CLOCK_FILE": str(self.clock_file),
             "KERYX_LEARNING_DAILY_TOKENS": "1" * 12,
+            "KERYX_USAGE_DAILY_DOLLARS": "9000",  # Months of tasks fall on one day.
+            "KERYX_USAGE_PERSON_DAILY_DOLLARS": "9000",
         }
         weather = random.Random(seed)
         world.model.default, world.model.side = lambda request: act(request, weather), reflect
+        on_discord = _on(discord, lambda: [m["content"] for m in discord.fake.said(DIRECT)])
+        on_mattermost = _on(mattermost, lambda: [p["message"] for p in mattermost.answers(False)])
         self.people = [
-            self._person(OWNER, [self._on_telegram(world.owner), _on(discord)], OWNERS),
+            self._person(OWNER, [self._on_telegram(world.owner), on_discord], OWNERS),
             self._person(ADA, [self._on_telegram(world.ada)]),
             self._person(BEN, [self._on_telegram(world.ben)]),
-            self._person(ON_MATTERMOST, [_on(mattermost)]),
+            self._person(ON_MATTERMOST, [on_mattermost]),
         ]
         self.chats = [chat for person in self.people for chat in person.chats]
         self.harnesses, self.next_daemon = (discord, mattermost), None
@@ -191,8 +195,9 @@ class Campaign:
         )
 
 
-def _on(harness):
-    return Chat(harness.write, lambda: [shown.text for shown in harness.shown()])
+def _on(harness, sent):
+    """The texts are asked for many times a second, so they are not rendered."""
+    return Chat(harness.write, lambda: [text.replace("\\", "") for text in sent()])
 
 
 def _strays(chat, person):

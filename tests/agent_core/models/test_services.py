@@ -208,6 +208,9 @@ async def test_what_groq_would_not_pass_is_still_the_models_answer(wires, connec
 async def test_a_stream_with_no_finish_reason_is_whole_only_if_its_server_says_so(wires, connect):
     said, llm = events(delta(content="Four.")).body, connect()
     counted = events({"x_groq": {"usage": {"completion_tokens": 2}}}).body
+    wires.script(Raw(said + DONE))
+    with pytest.raises(BadAnswer, match="broke off"):  # Nothing is known of this server yet.
+        await llm.answer(ASK, unwatched)
     wires.script(Raw(said + DONE), Reply("Five."), Raw(said + counted + DONE), Raw(said + DONE))
     assert [(await llm.answer(ASK, unwatched)).text for _ in "123"] == ["Four.", "Five.", "Four."]
     with pytest.raises(BadAnswer, match="broke off"):  # This server is known to give reasons.
