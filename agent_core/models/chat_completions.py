@@ -17,6 +17,8 @@ from memory.journal.entries import Answer, StoredFile, ToolResult, ToolSpec, Usa
 
 # DeepSeek, Z.ai and vLLM have words of their own for an answer that is not whole.
 _BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource", "network_error")
+_A_HABIT = 3
+"""No more than a turn's tries, so that such a server's first turn is answered too."""
 _FINISHES = {
     **dict.fromkeys((*_BROKEN_OFF, "function_call_filter", "malformed_function_call"), "broken"),
     **dict.fromkeys(("content_filter", "sensitive", "refusal"), "refused"),
@@ -57,7 +59,7 @@ class ChatModel(WireModel):
     schema_field = "response_format"
 
     _names_its_endings = False
-    _has_ended_silently = False
+    _silent_endings = 0
 
     def encode(self, request: Request, pictures: Pictures) -> Body:
         items = _alternating(request.items) if "strict turns" in self.quirks else request.items
@@ -113,10 +115,10 @@ class ChatModel(WireModel):
             draft.usage = self._usage(usage)
 
     def ended(self, draft: Draft) -> None:
-        """Some servers never give a reason. One silent ending may be a stream that died."""
+        """Some servers never give a reason. A proxy may also close a stream that died, though."""
         if draft.finish is None:
-            is_its_habit = self._has_ended_silently and not self._names_its_endings
-            self._has_ended_silently = True
+            self._silent_endings += 1
+            is_its_habit = self._silent_endings >= _A_HABIT and not self._names_its_endings
             if draft.usage.output_tokens or is_its_habit:
                 draft.finish = "stop"
 

@@ -21,7 +21,7 @@ from agent_core.tool import Output, tool
 from memory.journal.entries import Answer, StoredFile, ToolCall, ToolResult
 from tests.agent_core.media.test_images import images_in
 from tests.agent_core.models.test_chat_quirks import ASK, END, LOOK, delta, following
-from tests.fakes.model import KEY, calls, says
+from tests.fakes.model import KEY, Step, calls, says
 from tests.fakes.wires import WIRES, Raw, Reply, events, refusal
 
 CALL = Answer("", (ToolCall("a", "look", "{}"),), "Mine.", "m")
@@ -208,9 +208,10 @@ async def test_what_groq_would_not_pass_is_still_the_models_answer(wires, connec
 async def test_a_stream_with_no_finish_reason_is_whole_only_if_its_server_says_so(wires, connect):
     said, llm = events(delta(content="Four.")).body, connect()
     counted = events({"x_groq": {"usage": {"completion_tokens": 2}}}).body
-    wires.script(Raw(said + DONE))
-    with pytest.raises(BadAnswer, match="broke off"):  # Nothing is known of this server yet.
-        await llm.answer(ASK, unwatched)
+    for _ in "12":
+        wires.script(Raw(said + DONE))
+        with pytest.raises(BadAnswer, match="broke off"):  # Nothing is known of this server yet.
+            await llm.answer(ASK, unwatched)
     wires.script(Raw(said + DONE), Reply("Five."), Raw(said + counted + DONE), Raw(said + DONE))
     assert [(await llm.answer(ASK, unwatched)).text for _ in "123"] == ["Four.", "Five.", "Four."]
     with pytest.raises(BadAnswer, match="broke off"):  # This server is known to give reasons.
@@ -268,3 +269,8 @@ async def test_a_wide_image_of_few_bytes_is_scaled_whoever_brings_it(world, kind
     await world.owner.dm(photo=[world.telegram.upload(wide.getvalue(), width=1, height=1)])
     sent = images_in(world.model.requests[-1])
     assert [Image.open(io.BytesIO(data)).size for _, data in sent] == [(2000, 20)] * 2
+
+
+async def test_a_server_that_never_gives_a_reason_answers_its_first_turn(world):
+    world.model.default = lambda _: Step(chunks=[delta(content="Four.")])
+    assert await world.owner.dm("Two and two?") == "Four."
