@@ -76,6 +76,6 @@ def _is_command(command):
 
 def _is_named(item):
     name = item["name"]
-    return (
-        re.fullmatch(r"[\w-]{1,32}", name) and name.islower() and _within(item["description"], 100)
-    )
+    descriptions = [item["description"], *(item.get("description_localizations") or {}).values()]
+    fit = all(_within(description, 100) for description in descriptions)
+    return re.fullmatch(r"[\w-]{1,32}", name) and name.islower() and fit
