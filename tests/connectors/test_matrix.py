@@ -269,6 +269,7 @@ async def test_when_too_many_wait_for_their_keys_the_next_is_owned_up_to(chat):
     await chat.ask("hello")
     owner.olm.create_outbound_group_session(room)
     owner.olm.outbound_group_sessions[room].shared = True
+    owner.olm.outbound_group_sessions[room].max_messages = 1000  # Or a new key would be shared.
     for _ in range(200):
         await chat.harness.write("never")
     await chat.harness.caught_up()

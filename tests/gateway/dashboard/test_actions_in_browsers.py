@@ -1,7 +1,9 @@
 """Every action, pressed in a real browser, beside the real daemon."""
 
 import asyncio
+import contextlib
 import signal
+import sqlite3
 
 import pytest
 
@@ -96,7 +98,9 @@ async def test_with_a_hung_daemon_what_needs_it_is_refused_and_the_rest_works(
     idle_world, open_tab, api
 ):
     await state_is(page := await open_tab(api.link), "running")
-    idle_world.running.send_signal(signal.SIGSTOP)
+    with contextlib.closing(sqlite3.connect(idle_world.home.database, timeout=30)) as db:
+        db.execute("BEGIN IMMEDIATE")  # Stopped in the middle of a write, it would block them all.
+        idle_world.running.send_signal(signal.SIGSTOP)
     await state_is(page, "not answering")
     await press_all(page, api, [case for case in CASES if not case.needs_gateway])
     for case in (needing := [case for case in CASES if case.needs_gateway]):
@@ -115,7 +119,8 @@ async def test_a_restart_between_the_click_and_the_request_loses_nothing(idle_wo
     await kill(idle_world.running)
     await idle_world.daemon()
     await state_is(page, "running")
-    assert set(await release_requests(page)) == {200}
+    statuses = zip(CASES, await release_requests(page), strict=True)
+    assert [(case.action, status) for case, status in statuses if status != 200] == []
     await check_done(api)
 
 
