@@ -10,11 +10,12 @@ from config.revisions import revision_of
 from config.secrets import MASK
 from config.settings import Config
 from gateway.console.settings import is_fixed, shown_value
-from gateway.control import daemon_status
+from gateway.control import ask_daemon, daemon_status
 from gateway.features.conversations.prose import prose
 from gateway.features.pages import Ask, Number, Page, one_page, unchanged
 from gateway.features.settings import values
 
+_RELOAD_SECONDS = 20
 _STATUS_SECONDS = 2
 
 
@@ -35,8 +36,10 @@ def page(core: Core, ask: Ask) -> Page:
         try:
             if not await asyncio.wait_for(daemon_status(config.home), _STATUS_SECONDS):
                 return "Saved."
-            await ask("reload", key=id)
-            await ask("reload_models")
+            # Just after the daemon's start, `ask` would still reach the page's own gateway.
+            async with asyncio.timeout(_RELOAD_SECONDS):
+                await ask_daemon(config.home, "reload", key=id)
+                await ask_daemon(config.home, "reload_models")
         except TimeoutError:
             return "Saved. The gateway is not answering, and takes it up when it goes on."
         except KeryxError as error:
