@@ -5,6 +5,7 @@ import contextlib
 import signal
 import sqlite3
 
+import psutil
 import pytest
 
 from tests.fakes.model import says
@@ -64,6 +65,19 @@ async def press_all_slowly(page):
         await until(is_sent, 20)
 
 
+async def hang_outside_the_database(world):
+    """Stopped in a write it would block every action, and in a read a forget."""
+    process = psutil.Process(world.running.pid)
+    with contextlib.closing(sqlite3.connect(world.home.database, timeout=1)) as db:
+        while True:
+            process.suspend()
+            await until(lambda: process.status() == psutil.STATUS_STOPPED)
+            if not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                return
+            process.resume()
+            await asyncio.sleep(0.5)
+
+
 async def state_is(page, state):
     await expect(page.locator("nav .name .badge")).to_have_text(state)
 
@@ -98,9 +112,7 @@ async def test_with_a_hung_daemon_what_needs_it_is_refused_and_the_rest_works(
     idle_world, open_tab, api
 ):
     await state_is(page := await open_tab(api.link), "running")
-    with contextlib.closing(sqlite3.connect(idle_world.home.database, timeout=30)) as db:
-        db.execute("BEGIN IMMEDIATE")  # Stopped in the middle of a write, it would block them all.
-        idle_world.running.send_signal(signal.SIGSTOP)
+    await hang_outside_the_database(idle_world)
     await state_is(page, "not answering")
     await press_all(page, api, [case for case in CASES if not case.needs_gateway])
     for case in (needing := [case for case in CASES if case.needs_gateway]):
