@@ -12,7 +12,7 @@ from agent_core.recall.library import searcher_of
 from config.codec import decode, encode
 from config.errors import KeryxError
 from config.home import Home
-from memory.db.cursors import cursors_under, delete_cursor, read_cursor, save_cursor
+from memory.db.cursors import cursors_under, delete_cursor, has_cursor, read_cursor, save_cursor
 from memory.db.database import Reader, Transaction
 from memory.forget.tombstones import Tombstone, Tombstones
 from memory.journal.store import rewritten
@@ -35,8 +35,7 @@ async def unfinished_deletions(db: Reader) -> list[Tombstone]:
 
 def has_deletion_under_way(connection: sqlite3.Connection) -> bool:
     """If so, it may still hold what its home's tombstones name."""
-    query = "SELECT 1 FROM cursors WHERE name = ? OR name GLOB ?"
-    return bool(connection.execute(query, (_WIPE_OWED, f"{_UNFINISHED}*")).fetchall())
+    return any(has_cursor(connection, name) for name in (_WIPE_OWED, f"{_UNFINISHED}*"))
 
 
 async def save_tombstone(tx: Transaction, home: Home, tombstone: Tombstone) -> None:

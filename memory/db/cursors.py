@@ -1,5 +1,7 @@
 """Named positions that outlive a restart."""
 
+import sqlite3
+
 from memory.db.database import Reader, Transaction
 
 
@@ -13,6 +15,11 @@ async def cursors_under(db: Reader, prefix: str) -> list[str]:
     return [
         row[0] for row in await db.all("SELECT value FROM cursors WHERE name GLOB ?", f"{prefix}*")
     ]
+
+
+def has_cursor(connection: sqlite3.Connection, pattern: str) -> bool:
+    """For a copy of the database, which no `Reader` has open."""
+    return bool(connection.execute("SELECT 1 FROM cursors WHERE name GLOB ?", [pattern]).fetchall())
 
 
 async def save_cursor(tx: Transaction, name: str, value: str) -> None:

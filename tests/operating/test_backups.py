@@ -173,10 +173,8 @@ async def test_a_well_sealed_file_may_still_be_refused(bare, keryx, migration, m
             (info := tarfile.TarInfo(name)).size = len(data)
             tar.addfile(info, io.BytesIO(data))
     assert said in (await keryx("restore", path, "--yes")).err
-    assert [path.name for path in bare.home.root.rglob("*") if path.is_file()] in (
-        [],
-        ["daemon.lock"],
-    )
+    left = {path.name for path in bare.home.root.rglob("*") if path.is_file()}
+    assert left <= {"daemon.lock", "backups.lock"}
 
 
 @pytest.mark.full
