@@ -82,7 +82,7 @@ async def share_a_list(world, name):
     """Ada's, which the owner joins."""
     await world.ada.dm(f"/list add {name}: milk")
     await world.ada.dm(f"/list share {name}: Olga")
-    await world.owner.press("Join")
+    await world.owner.dm(f"/list join {name}")  # Only her first offer comes with a button.
 
 
 @dataclass
