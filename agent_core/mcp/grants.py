@@ -11,7 +11,6 @@ from mcp.client.auth.extensions.client_credentials import SignedJWTParameters
 from agent_core.mcp.settings import IdentityProvider, OAuthClient
 from config.errors import KeryxError
 from config.files import read_text
-from config.http_bodies import bound_client
 from config.http_client import HttpClient
 from config.tls import certificates
 
@@ -60,7 +59,6 @@ async def _exchanged(
     }
     try:
         async with HttpClient(verify=certificates(), timeout=30) as client:
-            bound_client(client, httpx2.DecodingError)
             response = await client.post(provider.token_url, data=form)
         return str(response.raise_for_status().json()["access_token"])
     except (httpx2.HTTPError, ValueError, KeyError, TypeError) as error:

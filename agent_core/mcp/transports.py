@@ -18,7 +18,6 @@ from mcp.client.streamable_http import streamable_http_client
 
 from agent_core.mcp.oauth import user_auth
 from agent_core.mcp.settings import ServerSettings, expand
-from config.http_bodies import bound_client
 from config.http_client import HttpClient
 from config.proxies import Proxies
 from config.settings import Config
@@ -156,6 +155,6 @@ def _client(
     auth: httpx2.Auth | None = None,
 ) -> httpx2.AsyncClient:
     """The SDK bounds each event of a stream, but no answer that it reads whole."""
-    client = HttpClient(headers=headers, timeout=timeout, auth=auth)
-    bound_client(client, httpx2.StreamError, MESSAGE_BYTES)
-    return client
+    return HttpClient(
+        httpx2.StreamError, MESSAGE_BYTES, headers=headers, timeout=timeout, auth=auth
+    )

@@ -13,7 +13,6 @@ from agent_core.models.providers import OPENAI_URL, ChatGPTSettings, open_server
 from config.codec import decode, encode
 from config.errors import SetupError
 from config.files import read_text, write_atomically
-from config.http_bodies import bound_client
 from config.http_client import HttpClient
 from config.locks import FileLock
 from config.settings import Config
@@ -75,7 +74,6 @@ class Plan:
                 asyncio.timeout(_TIMEOUT_SECONDS),
                 HttpClient(timeout=None) as client,
             ):
-                bound_client(client, httpx2.DecodingError)
                 reply = await client.request(
                     "POST" if form else "GET", self.issuer + path, data=form
                 )

@@ -13,7 +13,6 @@ from pydantic_core import PydanticSerializationError, to_json
 from agent_core.models.contract import BadAnswer, ModelUnavailable
 from agent_core.models.faults import Refusal, Whereabouts
 from agent_core.models.settings import THINK_SECONDS
-from config.http_bodies import bound_client
 from config.http_client import HttpClient
 from config.tls import certificates
 from config.translation import _
@@ -71,7 +70,6 @@ class Server:
             headers={"Accept": "application/json", "User-Agent": f"keryx/{VERSION}"},
             event_hooks={"request": [self._keep_keys_home]},
         )
-        bound_client(self.client, httpx2.DecodingError)
         self.where = Whereabouts(self.client.base_url.netloc.decode(), key_setting, url_setting)
         self.headers: dict[str, str] = {}
         self.key_headers = {"Authorization": "Bearer {}"}
@@ -131,24 +129,28 @@ class Server:
 
     async def _get(self, path: str) -> httpx2.Response:
         headers = await self._headers()
-        try:
-            return await self.client.get(path, headers=headers, timeout=_LOOKUP_SECONDS)
-        except (httpx2.RemoteProtocolError, httpx2.ReadError):
-            # A server may close a kept connection just as it is used again.
-            return await self.client.get(path, headers=headers, timeout=_LOOKUP_SECONDS)
+        request = self.client.build_request("GET", path, headers=headers, timeout=_LOOKUP_SECONDS)
+        return await self._send(request, stream=False)
 
     async def _post(self, path: str, body: Mapping[str, object]) -> httpx2.Response:
         headers = await self._headers()
         headers["Content-Type"] = "application/json"
         request = self.client.build_request("POST", path, content=_as_json(body), headers=headers)
         try:
-            response = await self.client.send(request, stream=True)
+            response = await self._send(request, stream=True)
             if response.is_success:
                 return response
             await response.aread()
         except httpx2.RequestError as error:
             raise self.where.unreachable() from error
         raise Refusal(response.status_code, _body_of(response), response.headers)
+
+    async def _send(self, request: httpx2.Request, *, stream: bool) -> httpx2.Response:
+        try:
+            return await self.client.send(request, stream=stream)
+        except (httpx2.RemoteProtocolError, httpx2.ReadError):
+            # A server may close a kept connection just as it is used again.
+            return await self.client.send(request, stream=stream)
 
     async def _headers(self) -> httpx2.Headers:
         key = await self._key() if callable(self._key) else self._key

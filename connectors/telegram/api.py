@@ -10,7 +10,6 @@ from urllib.parse import quote
 
 import httpx2
 
-from config.http_bodies import bound_client
 from config.http_client import HttpClient
 from config.text import well_formed
 from config.tls import certificates
@@ -47,7 +46,6 @@ class BotApi:
             timeout=_timeout(),
             limits=httpx2.Limits(max_connections=_CONNECTIONS),
         )
-        bound_client(self._client, httpx2.DecodingError)
 
     async def call(
         self, method: str, *, patience: float = PATIENCE_SECONDS, **arguments: object

@@ -14,6 +14,7 @@ import pytest
 from config.errors import KeryxError
 from config.home import Home
 from config.locks import FileLock
+from config.settings import Config
 from gateway.features.backups import sealed
 from gateway.features.backups.schedule import ScheduledCommands, last_run, schedules
 from memory.db import schema
@@ -297,10 +298,9 @@ async def test_the_owner_hears_once_of_each_file_that_the_nightly_backup_lacks(w
     assert ("second/a" in told, "first/a" in told) == (True, False)
 
 
-async def test_the_daily_backup_can_be_turned_off(bare):
-    assert list(schedules(bare.config)) == ["backup"]
-    bare.environ["KERYX_BACKUP_SCHEDULE"] = "Off"
-    assert schedules(bare.config) == {}
+def test_the_daily_backup_can_be_turned_off(tmp_path):
+    assert schedules(Config(Home(tmp_path), {})) == {"backup": "0 3 * * *"}
+    assert schedules(Config(Home(tmp_path), {"KERYX_BACKUP_SCHEDULE": "Off"})) == {}
 
 
 async def test_a_backup_does_not_fill_the_disk(bare, keryx, small, monkeypatch):

@@ -71,6 +71,7 @@ async def test_the_days_tally_follows_calls_prices_and_midnight(begin):
             assert not (priced and counted.unpriced_tokens)
 
 
+@pytest.mark.slow
 async def test_a_runaway_job_is_stopped_told_of_once_and_goes_on_when_raised(begin):
     world = await begin()
     jobs = Jobs(world)
