@@ -93,6 +93,8 @@ async def test_every_action_holds_on_a_double_click_and_the_chat_streams(idle_wo
     await world.daemon()
     async with client_of((await spawned(world))[1]) as api:
         await webkit.send("/url", url=api.link)
+        # The driver may answer before the page has read the token from its address.
+        await webkit.find("return document.querySelector('section.chat')")
         for case in CASES:
             await webkit.visit(case.view)
             if case.typed:
