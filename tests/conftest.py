@@ -17,6 +17,9 @@ from tests.fakes.model import FakeModel
 from tests.fakes.telegram import FakeTelegram
 from tests.world import World
 
+# Here, since tests of other folders import it too.
+pytest.register_assert_rewrite("tests.connectors.contract")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

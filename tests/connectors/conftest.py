@@ -2,8 +2,6 @@ import pytest
 
 from tests.connectors.harness import Chat
 
-pytest.register_assert_rewrite("tests.connectors.contract")
-
 
 @pytest.fixture
 async def idle_chat(idle_world, harness):
